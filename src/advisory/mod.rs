@@ -1,0 +1,4 @@
+//! Advisories: ids, a parser per format, revisions and alias groups.
+
+pub mod package;
+pub mod range;

@@ -1,0 +1,1 @@
+//! What projects ship: SBOM readers, version ordering and ranges.

@@ -1,0 +1,1 @@
+//! HTTP clients for the services that feed the lake.

@@ -1,0 +1,1 @@
+//! SBOMs, versions and findings.

@@ -1,0 +1,1 @@
+//! Clients and syncs, against loopback mocks.
