@@ -1,0 +1,93 @@
+//! SBOMs and VEX documents as one kind of tree, whether they came as JSON or as XML. The tree holds only
+//! the fields that are read, and any field may have any type: a file need not fit its schema.
+
+mod json;
+mod xml;
+
+use std::io::Read;
+
+use anyhow::{Result, ensure};
+use chrono::{DateTime, Utc};
+use serde_json::Value;
+
+use crate::text::decoded;
+
+const LARGEST_MIB: u64 = 512;
+
+/// Reads a whole file. A byte that is not UTF-8, as in an author's name, does not spoil the rest.
+pub fn read_text(bytes: impl Read) -> Result<String> {
+    let mut text = Vec::new();
+    decoded(bytes).take((LARGEST_MIB << 20) + 1).read_to_end(&mut text)?;
+    ensure!(
+        text.len() as u64 <= LARGEST_MIB << 20,
+        "it is larger than {LARGEST_MIB} MiB; split it by project"
+    );
+    Ok(String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
+}
+
+/// None if the text is neither JSON nor XML.
+pub fn parse(text: &str) -> Result<Option<Value>> {
+    let mut tree = match text.trim_start().as_bytes().first() {
+        Some(b'{') => json::parse(text)?,
+        Some(b'<') => xml::parse(text)?,
+        _ => return Ok(None),
+    };
+    // GitHub's export and in-toto attestations wrap the document.
+    let wrapper = ["sbom", "predicate"].into_iter().find(|key| tree[key].is_object());
+    Ok(Some(match wrapper {
+        Some(key) => tree[key].take(),
+        None => tree,
+    }))
+}
+
+/// Whether any reader looks at a field of this name.
+fn is_read(key: &str) -> bool {
+    matches!(
+        key,
+        // Wrappers, and what tells the formats apart
+        "sbom" | "predicate" | "bomFormat" | "spdxVersion" | "@context"
+        // CycloneDX
+        | "metadata" | "component" | "components" | "type" | "group" | "name" | "version" | "purl" | "bom-ref"
+        | "properties" | "value" | "serialNumber" | "authors" | "supplier" | "timestamp"
+        | "vulnerabilities" | "id" | "references" | "analysis" | "state" | "justification" | "detail"
+        | "firstIssued" | "lastUpdated" | "affects" | "ref" | "versions"
+        // SPDX
+        | "packages" | "SPDXID" | "versionInfo" | "externalRefs" | "referenceLocator" | "sourceInfo"
+        | "primaryPackagePurpose" | "documentDescribes" | "relationships" | "relationshipType"
+        | "relatedSpdxElement"
+        // OpenVEX
+        | "statements" | "author" | "vulnerability" | "aliases" | "products" | "subcomponents" | "@id"
+        | "identifiers" | "status" | "impact_statement" | "status_notes" | "last_updated"
+    )
+}
+
+/// Lenient access to a tree's values.
+pub trait Node {
+    /// A list's items. A lone value counts as a list of one.
+    fn items(&self) -> &[Value];
+    /// Trimmed text that says something.
+    fn text(&self) -> Option<&str>;
+
+    fn string(&self) -> Option<String> {
+        self.text().map(Into::into)
+    }
+
+    fn time(&self) -> Option<DateTime<Utc>> {
+        let text = self.text()?;
+        ["", "Z", "T00:00:00Z"].iter().find_map(|missing| format!("{text}{missing}").parse().ok())
+    }
+}
+
+impl Node for Value {
+    fn items(&self) -> &[Value] {
+        match self {
+            Value::Array(items) => items,
+            Value::Null => &[],
+            lone => std::slice::from_ref(lone),
+        }
+    }
+
+    fn text(&self) -> Option<&str> {
+        self.as_str().map(str::trim).filter(|text| !matches!(*text, "" | "NOASSERTION" | "NONE"))
+    }
+}

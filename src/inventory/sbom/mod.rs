@@ -1,0 +1,104 @@
+//! SBOM readers. The format is read from the content, and nothing that a file lists is dropped unseen.
+
+mod cyclonedx;
+mod spdx;
+
+use anyhow::{Result, bail, ensure};
+use foldhash::HashMap;
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::component::{Component, Listed};
+use super::document::{self, Node};
+use super::vex::{self, Statement};
+
+const FORMATS: &str = "expected CycloneDX (JSON or XML), SPDX 2 JSON, or one purl a line";
+
+#[derive(Debug, Default)]
+pub struct Sbom {
+    /// `cyclonedx`, `spdx` or `purls`.
+    pub format: &'static str,
+    /// Each package version once, in the file's order.
+    pub components: Vec<Component>,
+    /// What the SBOM describes.
+    pub subjects: Vec<Listed>,
+    /// The purl behind each id that VEX statements may point at.
+    pub references: HashMap<String, String>,
+    /// The VEX statements that it carries itself.
+    pub statements: Vec<Statement>,
+}
+
+/// What a reader found, before the purls are understood.
+#[derive(Default)]
+pub(super) struct Contents {
+    pub listed: Vec<Listed>,
+    pub subjects: Vec<Listed>,
+    systems: Vec<String>,
+}
+
+impl Contents {
+    pub fn of_cyclonedx(tree: &Value) -> Self {
+        cyclonedx::read(tree)
+    }
+
+    fn add_system(&mut self, system: &Listed) {
+        self.systems.extend(
+            system.name.iter().zip(&system.version).map(|(name, version)| format!("{name}-{version}")),
+        );
+    }
+}
+
+impl Sbom {
+    pub fn parse(text: &str) -> Result<Self> {
+        let (format, contents, statements) = match document::parse(text)? {
+            None => ("purls", read_purls(text)?, Vec::new()),
+            Some(tree) if is_cyclonedx(&tree) => {
+                let contents = cyclonedx::read(&tree);
+                let statements = vex::cyclonedx::read(&tree, &contents);
+                ("cyclonedx", contents, statements)
+            }
+            Some(tree) if !tree["spdxVersion"].is_null() || !tree["SPDXID"].is_null() => {
+                ("spdx", spdx::read(&tree), Vec::new())
+            }
+            Some(tree) if tree["@context"].text().is_some_and(|context| context.contains("spdx.org")) => {
+                bail!("it is SPDX 3; {FORMATS}")
+            }
+            Some(_) => bail!("it is JSON with neither `bomFormat` nor `spdxVersion`; {FORMATS}"),
+        };
+        let system = contents.systems.iter().all_equal_value().ok().map(String::as_str);
+        let all = contents.listed.iter().map(|listed| Component::new(listed, system)).collect_vec();
+        let components = all.iter().unique_by(|component| component.identity()).cloned().collect();
+        let references = contents.listed.into_iter().zip(all);
+        let references =
+            references.filter_map(|(listed, component)| listed.reference.zip(component.purl)).collect();
+        Ok(Self { format, components, subjects: contents.subjects, references, statements })
+    }
+}
+
+pub(super) fn is_cyclonedx(tree: &Value) -> bool {
+    !tree["bomFormat"].is_null() || tree["components"].is_array()
+}
+
+pub fn is_purl(text: &str) -> bool {
+    text.get(..4).is_some_and(|scheme| scheme.eq_ignore_ascii_case("pkg:"))
+}
+
+/// One purl a line, perhaps quoted, with `#` comments. Lines above the first purl are a heading. Any
+/// other line is kept, so that it is reported as not checked.
+fn read_purls(text: &str) -> Result<Contents> {
+    ensure!(!text.trim().is_empty(), "it is empty; {FORMATS}");
+    ensure!(!text.lines().any(|line| line.starts_with("SPDXVersion:")), "it is SPDX tag-value; {FORMATS}");
+    let is_padding = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | ',' | ';');
+    let listed = text
+        .split(['\n', '\r'])
+        .map(|line| line.split_once(" #").map_or(line, |(purl, _)| purl).trim_matches(is_padding))
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .skip_while(|line| !line.to_ascii_lowercase().contains("pkg:"))
+        .map(|line| Listed { purl: Some(line.into()), ..Listed::default() })
+        .collect_vec();
+    ensure!(
+        listed.iter().flat_map(|listed| &listed.purl).any(|line| is_purl(line)),
+        "no line is a purl; {FORMATS}"
+    );
+    Ok(Contents { listed, ..Contents::default() })
+}

@@ -1,0 +1,103 @@
+//! Which packages of one SBOM a statement speaks of.
+
+use super::Target;
+use crate::advisory::package::base_ecosystem;
+use crate::inventory::component::{Component, Gap, Listed, parse_purl};
+use crate::inventory::sbom::Sbom;
+use crate::inventory::version::without_v;
+
+/// Packages, by as much as a purl says of them. What is None matches anything.
+#[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
+pub struct Selector {
+    /// With a release or without.
+    pub ecosystem: Option<String>,
+    pub name: Option<String>,
+    /// Without a leading `v`.
+    pub version: Option<String>,
+}
+
+impl Selector {
+    /// None for what is not a purl.
+    pub fn from_purl(purl: &str) -> Option<Self> {
+        let component = Component::from_purl(purl);
+        (component.gap != Some(Gap::InvalidPurl)).then(|| Self {
+            // A purl of no known ecosystem must not match a namesake in a known one.
+            ecosystem: component.ecosystem.or_else(|| Some(parse_purl(purl)?.ty().into())),
+            name: Some(component.name),
+            version: component.version.as_deref().map(|version| without_v(version).into()),
+        })
+    }
+
+    pub fn matches(&self, ecosystem: &str, name: &str, version: Option<&str>) -> bool {
+        self.name.as_deref().is_none_or(|wanted| wanted == name)
+            && self
+                .ecosystem
+                .as_deref()
+                .is_none_or(|wanted| wanted == ecosystem || wanted == base_ecosystem(ecosystem))
+            && self.version.as_deref().is_none_or(|wanted| Some(wanted) == version.map(without_v))
+    }
+}
+
+/// An SBOM, and the name of the project that it belongs to if there is one.
+pub struct Scope<'a> {
+    pub sbom: &'a Sbom,
+    pub project: Option<&'a str>,
+}
+
+impl Scope<'_> {
+    /// None if the statement is about something else.
+    pub fn select(&self, target: &Target) -> Option<Selector> {
+        match target {
+            Target::Everything => Some(Selector::default()),
+            Target::Product(product) if self.is_subject(product) => Some(Selector::default()),
+            Target::Product(package) => self.package(package),
+            // That one product does not reach a flaw in a package says nothing about the package's
+            // other users. An SBOM with no subject is taken for the product that it was paired with.
+            Target::Part { product, package } => {
+                let is_nameless = self.sbom.subjects.is_empty() && !self.lists(product);
+                (is_nameless || self.is_subject(product)).then(|| self.package(package))?
+            }
+        }
+    }
+
+    fn package(&self, id: &str) -> Option<Selector> {
+        Selector::from_purl(self.sbom.references.get(id).map_or(id, String::as_str))
+    }
+
+    fn lists(&self, id: &str) -> bool {
+        self.package(id).is_some_and(|selector| {
+            self.sbom.components.iter().any(|component| {
+                let ecosystem = component.ecosystem.as_deref().unwrap_or_default();
+                selector.matches(ecosystem, &component.name, component.version.as_deref())
+            })
+        })
+    }
+
+    fn is_subject(&self, id: &str) -> bool {
+        let selector = Selector::from_purl(id);
+        let is_named =
+            |subject: &Listed| match (&selector, subject.purl.as_deref().and_then(Selector::from_purl)) {
+                (
+                    Some(selector),
+                    Some(Selector { ecosystem: Some(ecosystem), name: Some(name), version }),
+                ) => selector.matches(&ecosystem, &name, version.as_deref().or(subject.version.as_deref())),
+                (Some(selector), _) => {
+                    let version = subject.version.as_deref().map(without_v);
+                    selector.name == subject.name
+                        && selector
+                            .version
+                            .as_deref()
+                            .zip(version)
+                            .is_none_or(|(wanted, version)| wanted == version)
+                        && !self.lists(id)
+                }
+                (None, _) => subject.name.as_deref() == Some(id),
+            };
+        self.project == Some(id)
+            || self
+                .sbom
+                .subjects
+                .iter()
+                .any(|subject| subject.reference.as_deref() == Some(id) || is_named(subject))
+    }
+}
