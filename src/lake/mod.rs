@@ -1,0 +1,165 @@
+//! Immutable Parquet files under a create-only commit log. This module knows nothing of advisories.
+//!
+//! Any number of processes may write at once. A commit is durable when it returns, and all or nothing.
+
+mod checkpoint;
+mod error;
+mod file;
+mod folder;
+mod log;
+pub mod row;
+mod snapshot;
+mod stage;
+pub mod store;
+mod table;
+mod transaction;
+mod writer;
+
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use object_store::ObjectStoreExt;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+use tokio::sync::{Mutex, OnceCell};
+
+pub use self::error::{Error, Result};
+pub use self::file::{Bounds, DataFile, Merged, written_at};
+pub use self::log::{Commit, FORMAT, entry_path};
+pub use self::snapshot::Snapshot;
+pub use self::stage::Stage;
+use self::store::Store;
+pub use self::table::{Column, Encoding, LAKE_COMMIT, Retraction, Role, Table, VERSION, new_versions};
+pub use self::transaction::{Attempt, LONGEST_WRITE, Transaction};
+pub use self::writer::TableWriter;
+
+/// The most log entries that are asked for at once.
+const READ_AHEAD: u64 = 64;
+
+/// A handle on one lake. Clones share what they know of its log.
+#[derive(Clone, Debug)]
+pub struct Lake(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    store: Store,
+    location: String,
+    head: Mutex<Option<Arc<Snapshot>>>,
+    is_probed: OnceCell<()>,
+}
+
+impl Lake {
+    /// The lake in a folder or at `s3://BUCKET/PREFIX`. Nothing is created until the first write.
+    pub fn open(location: &str) -> Result<Self> {
+        Ok(Self::on(store::open(location)?, location))
+    }
+
+    /// The lake at the root of `store`, called `location` in messages.
+    pub fn on(store: Store, location: &str) -> Self {
+        Self(Arc::new(Shared {
+            store,
+            location: location.into(),
+            head: Mutex::default(),
+            is_probed: OnceCell::new(),
+        }))
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub fn location(&self) -> &str {
+        &self.0.location
+    }
+
+    /// The newest commit, which is number 0 if nothing has been written.
+    pub async fn head(&self) -> Result<Arc<Snapshot>> {
+        let mut known = self.0.head.lock().await;
+        let mut width = 2;
+        let head = match &mut *known {
+            Some(head) => head,
+            none => {
+                width = 8;
+                none.insert(Arc::new(checkpoint::read(self.store()).await?.unwrap_or_default()))
+            }
+        };
+        loop {
+            let numbers = head.number + 1..=head.number + width;
+            let entries = try_join_all(numbers.map(|number| log::read(self.store(), number))).await?;
+            let absent = entries.iter().position(Option::is_none);
+            let is_gap = absent.is_some_and(|absent| entries[absent..].iter().any(Option::is_some));
+            for commit in entries.into_iter().map_while(|entry| entry) {
+                Arc::make_mut(head).advance(commit)?;
+            }
+            if is_gap {
+                // Either a writer passed between our reads, or an entry is lost.
+                let next = self.commit(head.number + 1).await?;
+                Arc::make_mut(head).advance(next)?;
+            } else if absent.is_some() {
+                return Ok(head.clone());
+            }
+            width = (width * 4).min(READ_AHEAD);
+        }
+    }
+
+    /// The newest commit, for a reader: a place with no lake is an error.
+    pub async fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        let head = self.head().await?;
+        if head.number == 0 { Err(Error::NoLake(self.location().into())) } else { Ok(head) }
+    }
+
+    /// One entry of the log, which must exist.
+    pub async fn commit(&self, number: u64) -> Result<Commit> {
+        log::read(self.store(), number)
+            .await?
+            .ok_or_else(|| log::corrupt(&entry_path(number), "it is missing"))
+    }
+
+    /// Starts a transaction on the newest commit.
+    pub async fn begin(&self, job: &str) -> Result<Transaction> {
+        let (head, ()) = tokio::try_join!(self.head(), self.probe())?;
+        Ok(Transaction::new(self.clone(), head, job))
+    }
+
+    /// A place to write data files that a later transaction will add.
+    pub async fn stage(&self) -> Result<Stage> {
+        self.probe().await?;
+        Ok(Stage::new(self.store().clone()))
+    }
+
+    /// The rows of one file, as they were written.
+    pub async fn read(&self, file: &DataFile) -> Result<ParquetRecordBatchReader> {
+        let bytes = self.store().get(&file.location()).await?.bytes().await?;
+        Ok(ParquetRecordBatchReader::try_new(bytes, 1024)?)
+    }
+
+    /// Deletes files that no commit names and none will. What it cannot delete, `compact` does.
+    pub async fn discard(&self, files: &[DataFile]) {
+        futures::future::join_all(files.iter().map(async |file| self.store().delete(&file.location()).await))
+            .await;
+    }
+
+    async fn probe(&self) -> Result<()> {
+        let probe = async || match store::honours_create(self.store()).await? {
+            true => Ok(()),
+            false => Err(Error::UnsafeStore(self.location().into())),
+        };
+        self.0.is_probed.get_or_try_init(probe).await.copied()
+    }
+
+    /// The newest commit that this handle has seen, with no request if it has seen one.
+    async fn last_seen(&self) -> Result<Arc<Snapshot>> {
+        let known = self.0.head.lock().await.clone();
+        match known {
+            Some(head) => Ok(head),
+            None => self.head().await,
+        }
+    }
+
+    /// Takes in an entry that was just written or read back.
+    async fn learn(&self, commit: Commit) -> Result<()> {
+        match &mut *self.0.head.lock().await {
+            Some(head) if head.number + 1 == commit.number => Arc::make_mut(head).advance(commit),
+            _ => Ok(()),
+        }
+    }
+}
