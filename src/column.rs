@@ -1,0 +1,59 @@
+//! Typed access to the columns of a stored table's rows, for jobs that read too many for serde.
+
+use anyhow::{Context, Result};
+use arrow::array::{
+    Array, AsArray, BinaryArray, Int64Array, ListArray, RecordBatch, StringArray, StringViewArray,
+    TimestampMicrosecondArray,
+};
+
+use crate::time::Time;
+
+fn typed<'a, T: Array + 'static>(batch: &'a RecordBatch, name: &str) -> Result<&'a T> {
+    let column = batch.column_by_name(name).and_then(|column| column.as_any().downcast_ref());
+    column.with_context(|| format!("the column {name} is missing or of another type"))
+}
+
+pub fn ints<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a Int64Array> {
+    typed(batch, name)
+}
+
+pub fn texts<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a StringViewArray> {
+    typed(batch, name)
+}
+
+pub fn bytes<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a BinaryArray> {
+    typed(batch, name)
+}
+
+pub fn times<'a>(batch: &'a RecordBatch, name: &str) -> Result<Times<'a>> {
+    typed(batch, name).map(Times)
+}
+
+pub fn text_lists<'a>(batch: &'a RecordBatch, name: &str) -> Result<TextLists<'a>> {
+    let lists: &ListArray = typed(batch, name)?;
+    let items =
+        lists.values().as_string_opt().with_context(|| format!("the column {name} is not a list of text"))?;
+    Ok(TextLists { lists, items })
+}
+
+#[derive(Clone, Copy)]
+pub struct Times<'a>(&'a TimestampMicrosecondArray);
+
+impl Times<'_> {
+    pub fn get(self, row: usize) -> Option<Time> {
+        self.0.is_valid(row).then(|| Time::from_timestamp_micros(self.0.value(row))).flatten()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct TextLists<'a> {
+    lists: &'a ListArray,
+    items: &'a StringArray,
+}
+
+impl<'a> TextLists<'a> {
+    pub fn get(self, row: usize) -> impl Iterator<Item = &'a str> {
+        let offsets = self.lists.value_offsets();
+        (offsets[row]..offsets[row + 1]).map(move |item| self.items.value(item as usize))
+    }
+}

@@ -1,0 +1,12 @@
+//! SQL over a lake: the catalog of tables and views, functions, and result formats.
+
+pub mod catalog;
+mod functions;
+mod key_set;
+pub mod output;
+mod provider;
+mod schemas;
+mod session;
+
+pub use self::key_set::KeySet;
+pub use self::session::{Limits, Session};

@@ -1,0 +1,230 @@
+//! One stored table at one commit, as DataFusion scans it.
+//!
+//! Files come from the log and never from a listing, so a lost file is an error and not fewer rows.
+
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use arrow::datatypes::{Int64Type, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::stats::Precision;
+use datafusion::common::{
+    ColumnStatistics, Constraint, Constraints, DFSchema, Result, ScalarValue, Statistics,
+};
+use datafusion::datasource::file_format::FileFormat;
+use datafusion::datasource::file_format::parquet::ParquetFormat;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::{ScalarUDF, TableType};
+use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::filter::FilterExecBuilder;
+use datafusion::physical_plan::union::UnionExec;
+use datafusion::physical_plan::{ExecutionPlan, collect};
+use datafusion::prelude::{Expr, col, lit};
+use itertools::Itertools;
+use tokio::sync::OnceCell;
+
+use super::KeySet;
+use crate::lake::{Bounds, DataFile, LAKE_COMMIT, Snapshot, Table, VERSION};
+
+/// The URL under which a session knows its lake, which is the only store it can reach.
+pub const LAKE_URL: &str = "lake://main";
+
+/// Enough for the footer and page index of most files, so that opening one takes one request.
+const FOOTER_BYTES: usize = 128 << 10;
+
+/// The row versions that have ended, read once for all the tables that share them.
+#[derive(Debug)]
+pub struct Retracted {
+    sorted: Vec<i64>,
+    holds: ScalarUDF,
+}
+
+#[derive(Debug)]
+pub struct StoredTable {
+    table: &'static Table,
+    snapshot: Arc<Snapshot>,
+    schema: SchemaRef,
+    constraints: Option<Constraints>,
+    /// `None` reads past row versions too.
+    retracted: Option<Arc<OnceCell<Retracted>>>,
+}
+
+impl StoredTable {
+    pub fn current(
+        table: &'static Table,
+        snapshot: Arc<Snapshot>,
+        retracted: Arc<OnceCell<Retracted>>,
+    ) -> Self {
+        let all = Self::all_versions(table, snapshot);
+        let key = table.unique.and_then(|column| all.schema.index_of(column).ok());
+        let constraints = key.map(|key| Constraints::new_unverified(vec![Constraint::PrimaryKey(vec![key])]));
+        Self { retracted: Some(retracted), constraints, ..all }
+    }
+
+    pub fn all_versions(table: &'static Table, snapshot: Arc<Snapshot>) -> Self {
+        Self { table, snapshot, schema: table.read_schema(), constraints: None, retracted: None }
+    }
+
+    async fn retracted(&self, state: &dyn Session) -> Result<Option<&Retracted>> {
+        let (Some(cell), Some(retractions)) = (&self.retracted, self.table.retractions) else {
+            return Ok(None);
+        };
+        // Asked for each time, so that a transaction learns that it depends on them.
+        let has_any = self.snapshot.current_files(retractions).next().is_some();
+        let read = async || {
+            let versions = Self::current(retractions, self.snapshot.clone(), Arc::default());
+            let batches =
+                collect(versions.scan(state, Some(&vec![0]), &[], None).await?, state.task_ctx()).await?;
+            let versions =
+                batches.iter().flat_map(|batch| batch.column(0).as_primitive::<Int64Type>().values());
+            let sorted: Vec<i64> = versions.copied().sorted_unstable().collect();
+            Ok(Retracted { holds: KeySet::of_ints(sorted.iter().copied()).into_function(), sorted })
+        };
+        if has_any { cell.get_or_try_init(read).await.map(Some) } else { Ok(None) }
+    }
+
+    /// Scans files that either all store `lake_commit`, or all take it from the log.
+    async fn scan_files(
+        &self,
+        state: &dyn Session,
+        files: &[&DataFile],
+        stores_commit: bool,
+        columns: &[usize],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let stored = self.schema.fields().len() - usize::from(!stores_commit);
+        let file_schema = Arc::new(self.schema.project(&(0..stored).collect_vec())?);
+        let parts = files.iter().map(|file| {
+            let commit = (!stores_commit).then(|| ScalarValue::from(file.commit.cast_signed()));
+            PartitionedFile::new(file.path.clone(), file.size)
+                .with_partition_values(commit.into_iter().collect())
+                .with_statistics(Arc::new(file_statistics(file, &file_schema)))
+        });
+        let groups = FileGroup::new(parts.collect()).split_files(state.config().target_partitions());
+        let from_log = self.schema.fields()[stored..].to_vec();
+        let format = ParquetFormat::new()
+            .with_options(state.table_options().parquet.clone())
+            .with_metadata_size_hint(Some(FOOTER_BYTES));
+        let source =
+            format.file_source(TableSchema::builder(file_schema).with_table_partition_cols(from_log).build());
+        let config = FileScanConfigBuilder::new(ObjectStoreUrl::parse(LAKE_URL)?, source)
+            .with_file_groups(groups)
+            .with_statistics(estimate(files, &self.schema))
+            .with_projection_indices(Some(columns.to_vec()))?
+            .with_limit(limit);
+        format.create_physical_plan(state, config.build()).await
+    }
+}
+
+impl Retracted {
+    /// How many ended versions lie within the file's bounds, and how many versions fit there.
+    fn overlap(&self, file: &DataFile) -> (u64, u64) {
+        let (least, greatest) = file.int_bounds(VERSION).unwrap_or((0, i64::MAX));
+        let ended =
+            self.sorted.partition_point(|v| *v <= greatest) - self.sorted.partition_point(|v| *v < least);
+        (ended as u64, greatest.abs_diff(least) + 1)
+    }
+}
+
+#[async_trait]
+impl TableProvider for StoredTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn constraints(&self) -> Option<&Constraints> {
+        self.constraints.as_ref()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let mut columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+        let wanted = columns.len();
+        let mut files: Vec<&DataFile> = match self.retracted {
+            Some(_) => self.snapshot.current_files(self.table).map(AsRef::as_ref).collect(),
+            None => self.snapshot.files(self.table).map(AsRef::as_ref).collect(),
+        };
+        let mut conditions = Vec::new();
+        if let Some(retracted) = self.retracted(state).await? {
+            files.retain(|file| matches!(retracted.overlap(file), (ended, room) if ended < room));
+            if files.iter().any(|file| retracted.overlap(file).0 > 0) {
+                conditions.push((VERSION, !retracted.holds.call(vec![col(VERSION)])));
+            }
+        }
+        if files.is_empty() {
+            return Ok(Arc::new(EmptyExec::new(Arc::new(self.schema.project(&columns)?))));
+        }
+        if files.iter().any(|file| file.last_commit() > self.snapshot.number) {
+            conditions.push((LAKE_COMMIT, col(LAKE_COMMIT).lt_eq(lit(self.snapshot.number.cast_signed()))));
+        }
+        for (column, _) in &conditions {
+            let index = self.schema.index_of(column)?;
+            columns.extend((!columns.contains(&index)).then_some(index));
+        }
+
+        let needs_commit = columns.contains(&self.schema.index_of(LAKE_COMMIT)?);
+        let (merged, plain): (Vec<_>, Vec<_>) =
+            files.iter().partition(|file| needs_commit && file.merged.is_some());
+        let mut scans = Vec::new();
+        for (files, stores_commit) in [(merged, true), (plain, false)] {
+            if !files.is_empty() {
+                let limit = limit.filter(|_| conditions.is_empty());
+                scans.push(self.scan_files(state, &files, stores_commit, &columns, limit).await?);
+            }
+        }
+        let scan = UnionExec::try_new(scans)?;
+        let Some(condition) = conditions.into_iter().map(|(_, condition)| condition).reduce(Expr::and) else {
+            return Ok(scan);
+        };
+        let condition = state.create_physical_expr(condition, &DFSchema::try_from(scan.schema())?)?;
+        let filter = FilterExecBuilder::new(condition, scan).with_default_selectivity(100);
+        Ok(Arc::new(filter.apply_projection(Some((0..wanted).collect()))?.build()?))
+    }
+}
+
+/// The bounds by which a scan skips a file without opening it.
+fn file_statistics(file: &DataFile, schema: &SchemaRef) -> Statistics {
+    let mut statistics = Statistics::new_unknown(schema);
+    for (field, column) in schema.fields().iter().zip(&mut statistics.column_statistics) {
+        let (least, greatest) = match file.bounds.get(field.name()) {
+            Some(Bounds::Int(least, greatest)) => (ScalarValue::from(*least), ScalarValue::from(*greatest)),
+            Some(Bounds::Text(least, greatest)) => (least.as_str().into(), greatest.as_str().into()),
+            None => continue,
+        };
+        let typed =
+            |value: ScalarValue| value.cast_to(field.data_type()).map_or(Precision::Absent, Precision::Exact);
+        (column.min_value, column.max_value) = (typed(least), typed(greatest));
+    }
+    statistics
+}
+
+/// Sizes for the planner. They are marked inexact so that even a count opens the files.
+fn estimate(files: &[&DataFile], schema: &SchemaRef) -> Statistics {
+    let rows: u64 = files.iter().map(|file| file.rows).sum();
+    let bytes = schema.fields().iter().map(|field| {
+        let known: u64 = files.iter().filter_map(|file| file.column_bytes.get(field.name())).sum();
+        known.max(rows * 8) as usize
+    });
+    let bytes = bytes.collect_vec();
+    Statistics {
+        num_rows: Precision::Inexact(rows as usize),
+        total_byte_size: Precision::Inexact(bytes.iter().sum()),
+        column_statistics: bytes
+            .into_iter()
+            .map(|bytes| ColumnStatistics::new_unknown().with_byte_size(Precision::Inexact(bytes)))
+            .collect(),
+    }
+}
