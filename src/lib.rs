@@ -1,6 +1,17 @@
-//! A security data lake.
+//! A security data lake: advisories and alerts as immutable Parquet, queried with SQL.
 
 pub mod advisory;
+pub mod cli;
+mod column;
+pub mod config;
+pub mod digest;
+pub mod input;
 pub mod inventory;
+pub mod job;
+pub mod json;
+pub mod lake;
+pub mod query;
+pub mod sheet;
 pub mod text;
+pub mod time;
 pub mod upstream;

@@ -29,3 +29,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     shown.into()
 }
+
+/// A count with thousands separators.
+pub fn grouped(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}

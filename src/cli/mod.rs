@@ -1,0 +1,131 @@
+//! The command line: a file per command, which holds its flags, calls a job and prints.
+//! Results go to stdout; progress, notes and errors to stderr.
+
+mod import;
+mod page;
+mod show;
+mod sql;
+mod status;
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::config::Config;
+use crate::lake::Lake;
+use crate::query::Session;
+use crate::text::printable;
+
+/// DataFusion plans by recursion, and views nest deeply.
+const STACK_BYTES: usize = 16 << 20;
+
+/// A security data lake: every advisory revision and alert observation as immutable Parquet.
+#[derive(Debug, Parser)]
+#[command(version, max_term_width = 110)]
+struct Cli {
+    /// A folder, or s3://BUCKET/PREFIX. The first write creates it
+    #[arg(long, global = true, env = "VULNLAKE_LAKE", default_value = "./lake", value_name = "LOCATION")]
+    lake: String,
+    /// The config file [default: ./vulnlake.toml, if there is one]
+    #[arg(long, global = true, env = "VULNLAKE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    Import(import::Args),
+
+    Sql(sql::Args),
+
+    Show(show::Args),
+
+    Status(status::Args),
+}
+
+/// How a command that ran to its end went. Wrong usage exits 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    /// Also for an error.
+    SomethingFailed = 1,
+    /// A `--fail-...` flag matched.
+    Matched = 3,
+}
+
+/// What every command is given.
+#[derive(Debug)]
+pub struct Context {
+    pub lake: Lake,
+    pub config: Config,
+}
+
+impl Context {
+    /// SQL on the newest commit of a lake that must exist.
+    async fn session(&self) -> Result<Session> {
+        Session::new(&self.lake, self.lake.snapshot().await?)
+    }
+}
+
+async fn run(cli: Cli) -> Result<Exit> {
+    let context = Context { config: Config::load(cli.config.as_deref())?, lake: Lake::open(&cli.lake)? };
+    match cli.command {
+        Command::Import(args) => import::run(&context, args).await,
+
+        Command::Sql(args) => sql::run(&context, args).await,
+
+        Command::Show(args) => show::run(&context, args).await,
+
+        Command::Status(args) => status::run(&context, args).await,
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let filter = EnvFilter::try_from_env("VULNLAKE_LOG").unwrap_or_else(|_| "vulnlake=info".into());
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(io::stderr);
+    log.with_ansi(io::stderr().is_terminal()).init();
+
+    let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    let outcome = runtime.map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(cli));
+        runtime.shutdown_background();
+        outcome
+    });
+    ExitCode::from(match outcome {
+        Ok(exit) => exit,
+        Err(error) if is_closed_pipe(&error) => Exit::Done,
+        Err(error) => {
+            note(&format!("error: {}", explain(&error)));
+            Exit::SomethingFailed
+        }
+    } as u8)
+}
+
+/// Whoever reads our output has seen enough, as `head` does.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .chain()
+        .any(|cause| cause.is::<page::Closed>() || cause.to_string().contains(&page::Closed.to_string()))
+}
+
+/// An error with its causes, leaving out those that an outer message already quotes.
+fn explain(error: &anyhow::Error) -> String {
+    let causes = error.chain().skip(1).map(ToString::to_string);
+    causes.fold(
+        error.to_string(),
+        |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") },
+    )
+}
+
+/// Tells the user something on stderr. It may quote their files, so it is made safe first.
+fn note(text: &str) {
+    let _ = io::Write::write_all(&mut io::stderr(), format!("{}\n", printable(text)).as_bytes());
+}

@@ -1,0 +1,44 @@
+//! `vulnlake sql`
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, ensure};
+
+use super::{Context, Exit, page};
+use crate::query::output::{self, Format};
+use crate::query::{Limits, Session};
+use crate::text::decoded;
+
+/// Run read-only SQL on the lake
+///
+/// `show tables` lists the tables, and `describe TABLE` the columns of one.
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Example:\n  vulnlake sql \"select severity, count(*) from advisory_canonical where is_kev group by 1\""
+)]
+pub struct Args {
+    /// One statement; without it, standard input is read
+    query: Option<String>,
+    #[arg(long, short, value_enum, default_value_t)]
+    format: Format,
+    /// Past this many MiB, sorts and aggregates spill to disk and joins fail
+    #[arg(long, default_value_t = 2048, value_name = "MIB")]
+    memory_limit: u32,
+    /// Exit 3 if the query returns any row
+    #[arg(long)]
+    fail_if_rows: bool,
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let is_binary = args.format == Format::Parquet;
+    ensure!(
+        !(is_binary && io::stdout().is_terminal()),
+        "Parquet is binary; redirect it to a file with `> FILE`"
+    );
+    let limits = Limits { memory: Some((args.memory_limit as usize) << 20) };
+    let session = Session::limited(&context.lake, context.lake.snapshot().await?, limits)?;
+    let query = args.query.map_or_else(|| io::read_to_string(decoded(io::stdin())), Ok)?;
+    let rows = output::write(session.sql(&query).await?, args.format, page::terminal_width(), page::stdout())
+        .await?;
+    Ok(if args.fail_if_rows && rows > 0 { Exit::Matched } else { Exit::Done })
+}

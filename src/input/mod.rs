@@ -1,0 +1,98 @@
+//! From files, folders, archives and streams to the documents in them, in order.
+//!
+//! Nothing is held whole: a reader cuts each input into pieces of [`Work`] of about a megabyte,
+//! which any thread can then open.
+
+mod archive;
+mod kind;
+mod split;
+mod walk;
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use bytes::Bytes;
+
+pub use self::kind::Kind;
+pub use self::walk::{Work, walk};
+use crate::time::{self, Time};
+
+/// The largest record, KEV catalog or EPSS file. The largest real ones are near 15 MB.
+pub const MAX_RECORD_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// What messages call it. A date in its last part dates a KEV or EPSS file that has none inside.
+    pub name: String,
+    pub body: Body,
+    pub fetched_at: Time,
+    /// When the source produced it. Setting this applies the revision rules of `sync`.
+    pub produced_at: Option<Time>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Body {
+    /// A file or a folder.
+    Path(PathBuf),
+    Bytes(Bytes),
+    Stdin,
+}
+
+impl Input {
+    pub fn new(name: impl Into<String>, body: Body) -> Self {
+        Self { name: name.into(), body, fetched_at: time::now(), produced_at: None }
+    }
+
+    /// A file, a folder, or standard input for `-`.
+    pub fn path(path: impl Into<PathBuf>) -> Self {
+        match path.into() {
+            path if path.as_os_str() == "-" => Self::new("standard input", Body::Stdin),
+            path => Self::new(path.display().to_string(), Body::Path(path)),
+        }
+    }
+
+    pub fn bytes(name: &str, bytes: impl Into<Bytes>) -> Self {
+        Self::new(name, Body::Bytes(bytes.into()))
+    }
+}
+
+/// Some of the documents of one file, or the news that the file is of no kind that is read.
+#[derive(Debug, Default)]
+pub struct Chunk {
+    /// The index of the [`Input`] that it came from.
+    pub input: usize,
+    /// The file; within an archive, `ARCHIVE!ENTRY`.
+    pub name: String,
+    pub bytes: Vec<u8>,
+    pub documents: Vec<Document>,
+    pub is_stray: bool,
+    lines_before: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub range: Range<usize>,
+    /// For text that shows no kind, that of its neighbours, if it has any.
+    pub kind: Option<Kind>,
+}
+
+impl Chunk {
+    pub fn text(&self, document: &Document) -> &[u8] {
+        &self.bytes[document.range.clone()]
+    }
+
+    /// Where a document starts, for messages.
+    pub fn place(&self, document: &Document) -> String {
+        let line = self.lines_before + line_feeds(&self.bytes[..document.range.start]) + 1;
+        format!("{}, line {line}", self.name)
+    }
+
+    /// The date in the file's own name, else in that of an archive around it.
+    pub fn date_in_name(&self) -> Option<Time> {
+        self.name.rsplit('!').filter_map(|path| path.rsplit(['/', '\\']).next()).find_map(time::find_date)
+    }
+}
+
+fn line_feeds(bytes: &[u8]) -> usize {
+    memchr::memchr_iter(b'\n', bytes).count()
+}

@@ -1,0 +1,59 @@
+//! Writes the rows of advisory records: their evidence, and what was parsed from them.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use crate::advisory::Parsed;
+use crate::advisory::tables::{AFFECTED, RECORD, REVISION, Revision};
+use crate::digest::Digest;
+use crate::lake::{Stage, TableWriter};
+use crate::time::Time;
+
+pub(crate) struct RecordWriter {
+    stage: Stage,
+    evidence: BTreeMap<String, TableWriter>,
+    records: TableWriter,
+    affected: TableWriter,
+}
+
+impl RecordWriter {
+    pub fn new(stage: &Stage) -> Self {
+        let (records, affected) = (stage.writer(&RECORD), stage.writer(&AFFECTED));
+        Self { stage: stage.clone(), evidence: BTreeMap::new(), records, affected }
+    }
+
+    pub fn evidence(&mut self, revision: &Revision) -> Result<()> {
+        if let Some(writer) = self.evidence.get_mut(revision.source) {
+            return Ok(writer.push(revision)?);
+        }
+        self.evidence
+            .insert(revision.source.into(), self.stage.writer(&REVISION).for_source(revision.source));
+        self.evidence(revision)
+    }
+
+    pub fn parsed(
+        &mut self,
+        parsed: &mut Parsed,
+        version: i64,
+        digest: Digest,
+        fetched_at: Time,
+    ) -> Result<()> {
+        let Parsed { record, affected } = parsed;
+        (record.version, record.digest, record.fetched_at) = (version, digest, fetched_at);
+        self.records.push(record)?;
+        for entry in affected {
+            entry.version = version;
+            self.affected.push(entry)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        Ok(self
+            .evidence
+            .into_values()
+            .chain([self.records, self.affected])
+            .try_for_each(TableWriter::finish)?)
+    }
+}

@@ -1,0 +1,113 @@
+//! What the tests share: the real binary in a scratch folder, and a real S3 server.
+
+mod minio;
+pub mod records;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub use self::minio::Minio;
+
+/// A scratch folder in which the binary runs, with none of the caller's settings or secrets.
+pub struct Sandbox {
+    folder: TempDir,
+    env: Vec<(String, String)>,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    /// Its lake is `./lake`.
+    pub fn new() -> Self {
+        Self { folder: TempDir::new().unwrap(), env: Vec::new() }
+    }
+
+    /// Its lake is under a new prefix of `server`.
+    pub fn on_s3(server: &Minio) -> Self {
+        let sandbox = Self::new().with_env("VULNLAKE_LAKE", &format!("s3://{}", server.new_prefix()));
+        server.env().iter().fold(sandbox, |sandbox, (name, value)| sandbox.with_env(name, value))
+    }
+
+    pub fn with_env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_vulnlake"));
+        command
+            .args(args)
+            .current_dir(self.folder.path())
+            .env_clear()
+            .envs(self.env.clone())
+            .stdin(Stdio::null());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Run {
+        Run::of(&mut self.command(args))
+    }
+
+    /// The stdout of a command that must exit 0.
+    #[track_caller]
+    pub fn ok(&self, args: &[&str]) -> String {
+        let run = self.run(args);
+        assert_eq!(run.code, 0, "{args:?}: {}{}", run.stdout, run.stderr);
+        run.stdout
+    }
+
+    /// Imports these documents as one file of lines, and returns the summary.
+    #[track_caller]
+    pub fn import(&self, documents: &[Value]) -> String {
+        self.write("input.ndjson", lines(documents));
+        self.ok(&["import", "input.ndjson"])
+    }
+
+    /// A query's rows as lines of CSV, without the header.
+    #[track_caller]
+    pub fn rows(&self, sql: &str) -> Vec<String> {
+        self.ok(&["sql", "--format", "csv", sql]).lines().skip(1).map(String::from).collect()
+    }
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+}
+
+pub fn lines(documents: &[Value]) -> String {
+    documents.iter().map(|document| format!("{document}\n")).collect()
+}
+
+/// A path under `../shared/corpus`. A user's clone has none, and the test then says it was skipped.
+pub fn corpus(name: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/corpus").join(name);
+    if !path.exists() {
+        eprintln!("skipped: there is no {}", path.display());
+    }
+    path.exists().then_some(path)
+}
