@@ -7,9 +7,15 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
+use crate::job::sync::SyncConfig;
 use crate::text::decoded;
+use crate::upstream::catalog::{EpssConfig, KevConfig};
+use crate::upstream::cvelist::CveListConfig;
+use crate::upstream::ghsa::GhsaConfig;
 use crate::upstream::github::GitHubConfig;
 use crate::upstream::http::HttpConfig;
+use crate::upstream::nvd::NvdConfig;
+use crate::upstream::osv::OsvConfig;
 
 const DEFAULT_PATH: &str = "vulnlake.toml";
 
@@ -18,6 +24,15 @@ const DEFAULT_PATH: &str = "vulnlake.toml";
 pub struct Config {
     pub github: GitHubConfig,
     pub http: HttpConfig,
+
+    pub sync: SyncConfig,
+    pub nvd: NvdConfig,
+    pub ghsa: GhsaConfig,
+    pub osv: OsvConfig,
+    /// With this section, a bare `sync` follows the CVE List too.
+    pub cvelist: Option<CveListConfig>,
+    pub kev: KevConfig,
+    pub epss: EpssConfig,
 }
 
 impl Config {

@@ -6,6 +6,7 @@ mod page;
 mod show;
 mod sql;
 mod status;
+mod sync;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -40,6 +41,8 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Import(import::Args),
+
+    Sync(sync::Args),
 
     Sql(sql::Args),
 
@@ -76,6 +79,8 @@ async fn run(cli: Cli) -> Result<Exit> {
     let context = Context { config: Config::load(cli.config.as_deref())?, lake: Lake::open(&cli.lake)? };
     match cli.command {
         Command::Import(args) => import::run(&context, args).await,
+
+        Command::Sync(args) => sync::run(&context, args).await,
 
         Command::Sql(args) => sql::run(&context, args).await,
 

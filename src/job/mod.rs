@@ -3,3 +3,4 @@
 pub mod import;
 mod refresh;
 pub mod show;
+pub mod sync;

@@ -13,6 +13,7 @@ use crate::advisory::tables::{AFFECTED, CANONICAL, RECORD};
 use crate::lake::{Table, VERSION};
 use crate::query::{KeySet, Session, output};
 use crate::time::Time;
+use crate::upstream::tables::NVD_CHANGE;
 
 /// A superseded id is followed through at most this many successors.
 const MAX_SUCCESSORS: usize = 32;
@@ -41,6 +42,8 @@ pub struct Advisory {
     pub records: Vec<Record>,
     pub affected: Vec<Affected>,
     pub history: Vec<Change>,
+    /// Empty unless `sync --nvd-history` has run.
+    pub nvd_history: Vec<NvdChange>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -118,6 +121,14 @@ pub struct Change {
     pub cause: String,
     pub changed_fields: Vec<String>,
     pub successor_id: Option<String>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct NvdChange {
+    pub change_id: String,
+    pub created_at: Option<Time>,
+    pub event_name: Option<String>,
+    pub source_identifier: Option<String>,
 }
 
 /// The advisories that `typed` names in any letter case: several for a bundle, none if unknown.
@@ -207,7 +218,13 @@ async fn describe(session: &Session, canonical: Canonical) -> Result<Advisory> {
     });
     let description = by_version(canonical.description_record).and_then(|record| record.description.clone());
     let (epss, kev) = (epss.into_iter().next(), kev.into_iter().next());
-    Ok(Advisory { canonical, description, epss, kev, records, affected, history })
+    let mut nvd_history = Vec::new();
+    if session.snapshot().files(&NVD_CHANGE).next().is_some() {
+        let sql = "select change_id, created_at, event_name, source_identifier
+                   from nvd_change_history where cve_id = $1 order by created_at, change_id";
+        nvd_history = session.rows(sql, &id).await?;
+    }
+    Ok(Advisory { canonical, description, epss, kev, records, affected, history, nvd_history })
 }
 
 async fn members(session: &Session, canonical: &Canonical) -> Result<(Vec<Record>, Vec<Affected>)> {

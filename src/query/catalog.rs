@@ -19,6 +19,7 @@ use crate::lake::{Column, Table};
 /// Each area's stored tables.
 static AREAS: &[&[&Table]] = &[
     advisory::tables::ALL, //
+    crate::upstream::tables::ALL,
 ];
 
 /// The files of `queries/`. Those in `queries/steps/` are not listed for users.

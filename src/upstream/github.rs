@@ -13,7 +13,7 @@ use url::Url;
 
 use super::github_app::App;
 use super::http::{Http, Manners, Once, Throttle};
-use super::{Credential, HttpError, Reply, Request, secret_from_env, url_under};
+use super::{Credential, HttpError, Reply, Request, known_url, secret_from_env, url_under};
 
 const API_VERSION: &str = "2022-11-28";
 
@@ -33,7 +33,7 @@ pub struct GitHubConfig {
 
 impl Default for GitHubConfig {
     fn default() -> Self {
-        let api_url = Url::parse("https://api.github.com").expect("a valid URL");
+        let api_url = known_url("https://api.github.com");
         Self { api_url, app_id: None, private_key_file: None, installation_id: None }
     }
 }

@@ -20,6 +20,7 @@ use tracing::{debug, warn};
 
 use super::{HttpError, Quota, Reply, Request};
 
+const DOWNLOAD_PREFIX: &str = "vulnlake-download-";
 const MAX_REDIRECTS: usize = 10;
 /// Stops a body that never ends. The largest real download is a few gigabytes.
 const DOWNLOAD_LIMIT: u64 = 64 << 30;
@@ -115,13 +116,18 @@ pub struct Http {
     client: reqwest::Client,
     config: HttpConfig,
     manners: Manners,
-    traffic: Arc<Traffic>,
+    limits: Arc<Limits>,
+    counts: Arc<Counts>,
 }
 
 #[derive(Debug, Default)]
-struct Traffic {
+struct Limits {
     not_before: Mutex<Option<Instant>>,
     quota: Mutex<Option<Quota>>,
+}
+
+#[derive(Debug, Default)]
+struct Counts {
     requests: AtomicU64,
     bytes: AtomicU64,
 }
@@ -172,12 +178,23 @@ impl Http {
             .redirect(reqwest::redirect::Policy::none())
             .build()
             .context("cannot set up HTTP; check the proxy variables and the system's certificates")?;
-        Ok(Self { client, config: config.clone(), manners: Manners::default(), traffic: Arc::default() })
+        Ok(Self {
+            client,
+            config: config.clone(),
+            manners: Manners::default(),
+            limits: Arc::default(),
+            counts: Arc::default(),
+        })
     }
 
-    /// A client on the same connections, with its own pacing, quota and counts.
+    /// A client on the same connections, with its own pacing and quota. Its requests count in this one's.
     pub fn for_service(&self, manners: Manners) -> Self {
-        Self { manners, traffic: Arc::default(), ..self.clone() }
+        Self { manners, limits: Arc::default(), ..self.clone() }
+    }
+
+    /// A client on the same connections that counts its own requests.
+    pub fn counted_apart(&self) -> Self {
+        Self { counts: Arc::default(), ..self.clone() }
     }
 
     /// Sends a request that is safe to repeat. Every lasting answer is `Ok`, 404 and 403 too.
@@ -215,17 +232,17 @@ impl Http {
     }
 
     pub fn quota(&self) -> Option<Quota> {
-        *locked(&self.traffic.quota)
+        *locked(&self.limits.quota)
     }
 
     /// Requests sent so far, retries and redirects included.
     pub fn requests(&self) -> u64 {
-        self.traffic.requests.load(Ordering::Relaxed)
+        self.counts.requests.load(Ordering::Relaxed)
     }
 
     /// Bytes of body received so far.
     pub fn bytes_received(&self) -> u64 {
-        self.traffic.bytes.load(Ordering::Relaxed)
+        self.counts.bytes.load(Ordering::Relaxed)
     }
 
     async fn exchange<T, F: Future<Output = Result<T, HttpError>>>(
@@ -281,7 +298,7 @@ impl Http {
             }
             if is_throttled {
                 // The limit is the service's, so requests that run beside this one hold off too.
-                let mut not_before = locked(&self.traffic.not_before);
+                let mut not_before = locked(&self.limits.not_before);
                 *not_before = (*not_before).max(Some(Instant::now() + wait));
             }
             if wait >= Duration::from_secs(5) {
@@ -312,7 +329,7 @@ impl Http {
         };
         let now = Instant::now();
         let turn = {
-            let mut not_before = locked(&self.traffic.not_before);
+            let mut not_before = locked(&self.limits.not_before);
             let turn = not_before.map_or(now, |time| time.max(now));
             *not_before = Some(turn + gap);
             turn
@@ -331,7 +348,7 @@ impl Http {
             Fault::Final(HttpError::Local { url: request.shown_url(), cause })
         };
         let mut file = (mode == Mode::File && response.status().is_success())
-            .then(|| tempfile::NamedTempFile::with_prefix("vulnlake-download-"))
+            .then(temporary_file)
             .transpose()
             .map_err(local)?;
         let limit = if file.is_some() { DOWNLOAD_LIMIT } else { request.body_limit };
@@ -341,7 +358,7 @@ impl Http {
             if size > limit {
                 return Err(unusable(request, format!("it is larger than the limit of {limit} bytes")));
             }
-            self.traffic.bytes.fetch_add(chunk.len() as u64, Ordering::Relaxed);
+            self.counts.bytes.fetch_add(chunk.len() as u64, Ordering::Relaxed);
             match &mut file {
                 Some(file) => file.write_all(&chunk).map_err(local)?,
                 None => body.extend_from_slice(&chunk),
@@ -358,7 +375,7 @@ impl Http {
             request: request.clone(),
         };
         if let Some(quota) = reply.quota() {
-            *locked(&self.traffic.quota) = Some(quota);
+            *locked(&self.limits.quota) = Some(quota);
         }
         debug!(method = %request.method, url = %request.shown_url(), status = reply.status.as_u16(), size);
         Ok(reply)
@@ -375,7 +392,7 @@ impl Http {
             if let Some(body) = &request.body {
                 outgoing = outgoing.body(body.clone());
             }
-            self.traffic.requests.fetch_add(1, Ordering::Relaxed);
+            self.counts.requests.fetch_add(1, Ordering::Relaxed);
             let response = outgoing.send().await?;
             // After a write, 303 means that it was carried out.
             let is_moved = match response.status().as_u16() {
@@ -399,6 +416,22 @@ impl Http {
             };
         }
         Err(unusable(request, format!("it redirects more than {MAX_REDIRECTS} times")))
+    }
+}
+
+pub(super) fn temporary_file() -> std::io::Result<tempfile::NamedTempFile> {
+    tempfile::NamedTempFile::with_prefix(DOWNLOAD_PREFIX)
+}
+
+/// Removes the downloads that killed runs have left, which can be gigabytes. No run keeps one for a day.
+pub fn remove_abandoned_downloads() {
+    for entry in std::fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if entry.file_name().to_string_lossy().starts_with(DOWNLOAD_PREFIX)
+            && age() > Some(Duration::from_hours(24))
+        {
+            std::fs::remove_file(entry.path()).ok();
+        }
     }
 }
 

@@ -1,14 +1,24 @@
 //! HTTP clients for the services that feed the lake. They fetch bytes and decide nothing.
 
+mod archive;
+pub mod catalog;
 mod credential;
+pub mod cvelist;
 mod error;
+pub mod ghsa;
 pub mod github;
 mod github_app;
 pub mod http;
+pub mod nvd;
+pub mod osv;
+mod payload;
 mod reply;
 mod request;
+pub mod tables;
 
 pub use credential::{Credential, secret_from_env};
 pub use error::HttpError;
-pub use reply::{Quota, Reply};
+pub use payload::{Body, Payload};
+pub use reply::{Fetched, Quota, Reply};
+use request::known_url;
 pub use request::{Request, url_under};

@@ -163,3 +163,24 @@ impl Reply {
         Some(DateTime::parse_from_rfc2822(self.header(name)?).ok()?.to_utc())
     }
 }
+
+/// The outcome of asking for a stored object unless it still has a known ETag.
+#[derive(Debug)]
+pub enum Fetched<T> {
+    /// The object, and its ETag.
+    Changed(T, Option<String>),
+    Unchanged,
+    Absent,
+}
+
+impl<T> Fetched<T> {
+    /// The outcome of a reply that brings no object, or `None` if it brings one.
+    pub(super) fn without_body(reply: &Reply) -> Result<Option<Self>, HttpError> {
+        match reply.status {
+            StatusCode::NOT_MODIFIED => Ok(Some(Self::Unchanged)),
+            StatusCode::NOT_FOUND => Ok(Some(Self::Absent)),
+            status if status.is_success() => Ok(None),
+            _ => Err(reply.refusal()),
+        }
+    }
+}

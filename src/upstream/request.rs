@@ -73,12 +73,21 @@ impl Request {
 
     /// The address without the parts that can hold a secret.
     pub fn shown_url(&self) -> String {
-        format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())
+        shown(&self.url)
     }
 
     pub(super) fn is_write(&self) -> bool {
         !self.method.is_safe()
     }
+}
+
+pub(super) fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+/// A default address, written in this crate.
+pub(super) fn known_url(text: &'static str) -> Url {
+    Url::parse(text).expect("a valid URL")
 }
 
 /// `base` with more path segments. Each is encoded, so a name from upstream stays one segment.

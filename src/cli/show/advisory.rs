@@ -63,6 +63,12 @@ fn lay_out(page: &mut Page, advisory: &Advisory) {
     });
     page.section("Records", records);
     page.section("History", advisory.history.iter().map(change));
+    let cited = advisory.nvd_history.iter().map(|change| {
+        let id = Some(change.change_id.clone());
+        [change.created_at.map(time::show), change.event_name.clone(), change.source_identifier.clone(), id]
+            .map(Option::unwrap_or_default)
+    });
+    page.section("NVD's change history", cited);
 }
 
 fn facts(advisory: &Advisory) -> [(&'static str, Option<String>); 9] {

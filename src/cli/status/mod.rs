@@ -1,6 +1,7 @@
 //! `vulnlake status`: the lake itself, then a section from each area.
 
 mod advisories;
+mod sync;
 
 use anyhow::Result;
 use indicatif::HumanBytes;
@@ -18,6 +19,8 @@ use crate::time;
 pub struct Args {
     #[arg(long, short, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    staleness: sync::Staleness,
 }
 
 /// The status in both of its forms. Each section adds to both.
@@ -32,11 +35,12 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let mut status = Status::default();
     add_lake(&mut status, context.lake.location(), session.snapshot());
     advisories::add(&mut status, &session).await?;
+    let is_stale = sync::add(&mut status, &session, &args.staleness).await?;
     match args.format {
         Format::Text => status.page.print()?,
         Format::Json => page::print_json(&status.json)?,
     }
-    Ok(Exit::Done)
+    Ok(if is_stale { Exit::Matched } else { Exit::Done })
 }
 
 fn add_lake(status: &mut Status, location: &str, snapshot: &Snapshot) {

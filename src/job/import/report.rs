@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use crate::advisory::Source;
 use crate::advisory::revision::Outcome;
+use crate::digest::Digest;
 use crate::text::grouped;
 use crate::time::Time;
 
@@ -43,6 +44,7 @@ pub struct SetAside {
     pub source: Option<Source>,
     pub source_id: Option<String>,
     pub modified_at: Option<Time>,
+    pub digest: Digest,
     pub error: String,
 }
 

@@ -51,9 +51,10 @@ impl Reader {
                 }
                 let (input, place, error) =
                     (item.chunk.input, item.chunk.place(item.document), json::brief(&error));
-                self.found
-                    .failed
-                    .push((mark, SetAside { input, place, source, source_id, modified_at, error }));
+                self.found.failed.push((
+                    mark,
+                    SetAside { input, place, source, source_id, modified_at, digest: item.digest, error },
+                ));
             }
         }
         Ok(())

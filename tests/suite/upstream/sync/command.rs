@@ -1,0 +1,143 @@
+//! What holds for all sources together: defaults, failing alone, racing, `--full` and `status`.
+
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use vulnlake::time;
+
+use super::{Rig, add, edit};
+use crate::support::{Minio, Sandbox};
+use crate::upstream::mock::Answer;
+use crate::upstream::services::hours_ago;
+
+const CVE: &str = "CVE-2021-0001";
+const GHSA: &str = "GHSA-2222-2222-2222";
+
+fn fill(rig: Rig) -> Rig {
+    let mut world = rig.services.world();
+    add(&mut world.nvd, CVE, "", hours_ago(9000));
+    add(&mut world.nvd, "CVE-2021-0002", "", hours_ago(2));
+    add(&mut world.ghsa, GHSA, "reviewed", hours_ago(9000));
+    add(&mut world.osv, "A-1", "npm", hours_ago(9000));
+    add(&mut world.cvelist, CVE, "", hours_ago(9000));
+    world.publish_feeds(hours_ago(1));
+    world.export_osv();
+    world.commit_cve(CVE, hours_ago(500));
+    world.release_baseline(hours_ago(24));
+    world.publish_kev("2026-02-01", &[CVE]);
+    world.publish_epss("2026-02-01", CVE, 0.25);
+    drop(world);
+    rig
+}
+
+fn rig() -> Rig {
+    fill(Rig::new("osv.ecosystems = ['npm']"))
+}
+
+#[test]
+fn a_bare_sync_skips_github_without_a_token_and_sources_fail_alone() {
+    let rig = rig();
+    rig.services.hook(|_, seen| seen.path().starts_with("/epss").then(|| Answer::status(500)));
+    let (run, _) = rig.sync("", 1);
+    let lines: Vec<_> = run.stdout.lines().map(|line| line.split([',', ';']).next().unwrap()).collect();
+    assert_eq!(
+        lines,
+        ["nvd: 2 new", "ghsa: skipped", "osv: 1 new", "cvelist: 1 new", "kev: 1 new", "epss: FAILED"]
+    );
+    assert!(run.stdout.contains("GITHUB_TOKEN is not set"));
+    assert_eq!(rig.rows("select source from watermark order by 1"), ["cvelist", "kev", "nvd", "osv"]);
+    assert!(rig.rows("select * from schema_drift").is_empty());
+}
+
+#[test]
+fn a_sync_with_nothing_new_writes_only_its_attempts_and_asks_little() {
+    let rig = rig().with_env("GITHUB_TOKEN", "good-token");
+    rig.sync("", 0);
+    let files = || {
+        let entries =
+            walkdir::WalkDir::new(rig.path("lake/advisory")).sort_by_file_name().into_iter().flatten();
+        let paths = entries
+            .filter(|entry| entry.file_type().is_file())
+            .map(|entry| entry.path().display().to_string());
+        paths.filter(|path| !path.contains("sync_attempt")).collect::<Vec<_>>()
+    };
+    let before = files();
+    assert_eq!(rig.sync("", 0).1.len(), 1 + 2 + 2 + 1 + 1 + 2);
+    assert_eq!(files(), before);
+}
+
+fn racing_syncs_store_nothing_twice(sandbox: Sandbox) {
+    let rig =
+        fill(Rig::in_sandbox(sandbox, "osv.ecosystems = ['npm']")).with_env("GITHUB_TOKEN", "good-token");
+    let racers = [(); 3].map(|()| rig.command(&["sync"]).stdout(Stdio::null()).spawn().unwrap());
+    assert_eq!(racers.map(|mut racer| racer.wait().unwrap().code()), [Some(0); 3]);
+    assert_eq!((rig.revision_count(), rig.rows("select * from watermark").len()), (5, 6));
+    assert_eq!(rig.rows("select count(*) from advisory_change where change_type = 'created'"), ["4"]);
+}
+
+#[test]
+fn racing_syncs_store_nothing_twice_in_a_folder() {
+    racing_syncs_store_nothing_twice(Sandbox::new());
+}
+
+#[test]
+#[ignore = "needs minio"]
+fn racing_syncs_store_nothing_twice_on_s3() {
+    racing_syncs_store_nothing_twice(Sandbox::on_s3(&Minio::start()));
+}
+
+#[test]
+fn full_repairs_what_was_never_announced_and_only_reports_what_is_gone() {
+    let rig = rig().with_env("GITHUB_TOKEN", "good-token");
+    add(&mut rig.services.world().osv, "B-2", "npm", hours_ago(9000));
+    add(&mut rig.services.world().nvd, "CVE-2021-0003", "", hours_ago(9000));
+    rig.services.world().export_osv();
+    rig.services.world().publish_feeds(hours_ago(1));
+    rig.sync("", 0);
+
+    let mut world = rig.services.world();
+    world.nvd.get_mut(CVE).unwrap().version = 2;
+    world.ghsa.get_mut(GHSA).unwrap().version = 2;
+    world.osv.get_mut("A-1").unwrap().version = 2;
+    world.osv.remove("B-2");
+    world.nvd.remove("CVE-2021-0003");
+    edit(&mut world.nvd, "CVE-2021-0002", time::now());
+    world.export_osv();
+    world.publish_feeds(time::now());
+    drop(world);
+    let (run, _) = rig.sync("--full", 0);
+    assert!(run.stdout.contains("audit: 1 missed, 1 no longer listed"), "{}", run.stdout);
+    let findings = rig.rows("select source, source_id, finding from sync_audit order by 1, 2");
+    let expected = [
+        "ghsa,GHSA-2222-2222-2222,missed",
+        "nvd,CVE-2021-0001,missed",
+        "nvd,CVE-2021-0003,unlisted",
+        "osv,A-1,missed",
+        "osv,B-2,unlisted",
+    ];
+    assert_eq!(findings, expected);
+    assert_eq!(rig.records()[..2], ["A-1 v2", "B-2 v1"]);
+}
+
+#[test]
+fn status_shows_failures_and_new_fields_and_can_fail_on_a_stale_source() {
+    let rig = rig();
+    rig.services.world().osv.get_mut("A-1").unwrap().overrides =
+        json!({"exploited": true, "schema_version": 2});
+    rig.services.world().export_osv();
+    rig.services.hook(|_, seen| seen.path().starts_with("/nvd/api").then(|| Answer::status(503)));
+    assert!(
+        rig.sync("nvd osv", 1).0.stderr.contains("osv: new or retyped fields (see schema_drift): exploited")
+    );
+
+    let text = rig.ok(&["status", "--fail-stale", "2h"]);
+    for words in ["1 failed window(s)", "status 503", "new boolean", "was string, now number"] {
+        assert!(text.contains(words), "{words} is not in {text}");
+    }
+    let run = rig.run(&["status", "--fail-stale", "30m", "--format", "json"]);
+    assert_eq!((run.code, run.stderr.trim()), (3, "stale: nvd"));
+    let status: Value = serde_json::from_str(&run.stdout).unwrap();
+    assert!(status["sync"][0]["age_seconds"].as_i64().unwrap() >= 3600);
+    rig.ok(&["status", "--fail-stale", "30m", "--source", "osv"]);
+    assert_eq!(rig.run(&["status", "--fail-stale", "30m", "--source", "kev"]).code, 3);
+}
