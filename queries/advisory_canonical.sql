@@ -27,7 +27,7 @@ select
     canonical.severity_source,
     canonical.summary_source,
     canonical.description_source,
-    encode(canonical.digest, 'hex') as normalized_hash,
+    advisory_state.normalized_hash,
     to_json(named_struct(
         'canonical_id', canonical.canonical_id,
         'status', canonical.status,
@@ -45,7 +45,8 @@ select
         'is_malware', canonical.is_malware,
         'github_type', canonical.github_type
     )) as normalized_json
--- Both joins are on unique keys, so a query that reads neither side pays for neither.
+-- The joins are on unique keys, so a query pays only for those whose columns it reads.
 from stored.canonical
 left join stored.epss_score on canonical.canonical_id = epss_score.cve_id
+left join advisory_state on canonical.version = advisory_state.version
 left join stored.record on canonical.description_record = record.version

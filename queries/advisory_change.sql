@@ -7,9 +7,11 @@ select
     changed_at,
     change_type,
     cause,
-    encode(old_digest, 'hex') as old_hash,
-    encode(new_digest, 'hex') as new_hash,
+    old.normalized_hash as old_hash,
+    new.normalized_hash as new_hash,
     changed_fields,
     successor_id,
     lake_commit
 from stored.change
+left join advisory_state as old on change.old_version = old.version
+left join advisory_state as new on change.new_version = new.version

@@ -2,11 +2,11 @@
 -- Grain: one row per source and source_id.
 --   raw_hash: The revision's `raw_hash` in `advisory_source_record`.
 select
-    source,
-    source_id,
+    record.source,
+    record.source_id,
     status,
     published_at,
-    modified_at,
+    record.modified_at,
     withdrawn_at,
     summary,
     description,
@@ -15,3 +15,4 @@ select
     informational,
     encode(digest, 'hex') as raw_hash
 from stored.record
+left join stored.revision on record.revision = revision.version

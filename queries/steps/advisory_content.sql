@@ -24,32 +24,21 @@ weakness_lists as (
         array_sort(array_distinct(coalesce(array_agg(cwe_id) filter (where not is_bundle), array_agg(cwe_id)))) as cwe_ids
     from weaknesses
     group by advisory
-),
-
-contents as (
-    select
-        touched_advisory.*,
-        advisory_status.* exclude (advisory),
-        totals.* exclude (advisory),
-        advisory_summary.* exclude (advisory),
-        advisory_description.* exclude (advisory),
-        advisory_rating.* exclude (advisory),
-        coalesce(weakness_lists.cwe_ids, arrow_cast([], 'List(Utf8)')) as cwe_ids
-    from touched_advisory
-    inner join advisory_status on touched_advisory.version = advisory_status.advisory
-    inner join totals on touched_advisory.version = totals.advisory
-    left join advisory_summary on touched_advisory.version = advisory_summary.advisory
-    left join advisory_description on touched_advisory.version = advisory_description.advisory
-    left join advisory_rating on touched_advisory.version = advisory_rating.advisory
-    left join weakness_lists on touched_advisory.version = weakness_lists.advisory
 )
 
 select
-    *,
-    -- These are the fields of advisory_difference. No stamp or EPSS score is among them.
-    content_hash(
-        canonical_id, status, aliases, sources, summary, description_print, severity, cvss_score, cvss_vector, cwe_ids,
-        published_at, has_conflict, is_kev, is_malware, github_type, affected_print, links_print, cpes_print
-    ) as digest
-from contents
-order by version
+    touched_advisory.*,
+    advisory_status.* exclude (advisory),
+    totals.* exclude (advisory),
+    advisory_summary.* exclude (advisory),
+    advisory_description.* exclude (advisory),
+    advisory_rating.* exclude (advisory),
+    coalesce(weakness_lists.cwe_ids, arrow_cast([], 'List(Utf8)')) as cwe_ids
+from touched_advisory
+inner join advisory_status on touched_advisory.version = advisory_status.advisory
+inner join totals on touched_advisory.version = totals.advisory
+left join advisory_summary on touched_advisory.version = advisory_summary.advisory
+left join advisory_description on touched_advisory.version = advisory_description.advisory
+left join advisory_rating on touched_advisory.version = advisory_rating.advisory
+left join weakness_lists on touched_advisory.version = weakness_lists.advisory
+order by touched_advisory.version

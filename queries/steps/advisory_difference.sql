@@ -1,17 +1,16 @@
 -- advisory_difference: how each touched advisory differs from its stored row.
 -- Grain: one row per advisory whose content changed.
-select
-    new.canonical_id,
-    case
-        when old.canonical_id is null then 'created'
-        when new.status <> old.status and new.status in ('withdrawn', 'rejected') then new.status
-        when new.status <> old.status and old.status in ('withdrawn', 'rejected') then 'reinstated'
-        else 'updated'
-    end as change_type,
-    old.digest as old_digest,
-    new.digest as new_digest,
-    string_to_array(
-        case when old.canonical_id is null then '' else concat_ws(
+with comparisons as (
+    select
+        new.canonical_id,
+        case
+            when new.status <> old.status and new.status in ('withdrawn', 'rejected') then new.status
+            when new.status <> old.status and old.status in ('withdrawn', 'rejected') then 'reinstated'
+            else 'updated'
+        end as change_type,
+        old.version as old_version,
+        new.version as new_version,
+        concat_ws(
             ',',
             case when new.status <> old.status then 'status' end,
             case when new.aliases <> old.aliases then 'aliases' end,
@@ -30,10 +29,26 @@ select
             case when new.affected_print <> old.affected_print then 'affected' end,
             case when new.links_print <> old.links_print then 'references' end,
             case when new.cpes_print <> old.cpes_print then 'cpes' end
-        ) end,
-        ','
-    ) as changed_fields,
+        ) as differences
+    from previous_advisory as old
+    inner join advisory_content as new on old.canonical_id = new.canonical_id
+),
+
+changes as (
+    select canonical_id, change_type, old_version, new_version, differences
+    from comparisons
+    where differences <> ''
+    union all
+    select canonical_id, 'created' as change_type, null as old_version, version as new_version, '' as differences
+    from advisory_content
+    left anti join previous_advisory using (canonical_id)
+)
+
+select
+    canonical_id,
+    change_type,
+    old_version,
+    new_version,
+    string_to_array(differences, ',') as changed_fields,
     null as successor_id
-from advisory_content as new
-left join previous_advisory as old on new.canonical_id = old.canonical_id
-where new.digest is distinct from old.digest
+from changes

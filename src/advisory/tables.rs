@@ -28,11 +28,12 @@ pub static ALL: &[&Table] = &[
 ];
 
 pub static REVISION: Table =
-    Table::new::<Revision>(AREA, Evidence, "revision", "Every stored revision of a record.");
+    Table::new::<Revision>(AREA, Evidence, "revision", "Every stored revision of a record.")
+        .unique_on(&[VERSION]);
 pub static RECORD_RETRACTION: Table = Table::of_retractions(AREA, "record_retraction");
 pub static RECORD: Table = Table::new::<Record>(AREA, Derived, "record", "Revisions, parsed.")
     .retracted_by(&RECORD_RETRACTION)
-    .unique_on(VERSION)
+    .unique_on(&[VERSION])
     .ordered_by(&[VERSION]);
 pub static AFFECTED: Table =
     Table::new::<Affected>(AREA, Derived, "affected", "The package entries of each record.")
@@ -46,7 +47,7 @@ pub static CANONICAL_RETRACTION: Table = Table::of_retractions(AREA, "canonical_
 pub static CANONICAL: Table =
     Table::new::<Canonical>(AREA, Derived, "canonical", "One advisory per vulnerability.")
         .retracted_by(&CANONICAL_RETRACTION)
-        .unique_on("canonical_id")
+        .unique_on(&["canonical_id", VERSION])
         .ordered_by(&["canonical_id"]);
 pub static MEMBER: Table = Table::new::<Member>(AREA, Derived, "member", "The records of each advisory.")
     .retracted_by(&CANONICAL_RETRACTION)
@@ -61,14 +62,16 @@ pub static SIGNAL_FILE: Table =
 pub static KEV_ENTRY: Table =
     Table::new::<KevEntry>(AREA, Evidence, "kev_entry", "The entries of KEV catalogs.")
         .retracted_by(&SIGNAL_RETRACTION)
-        .unique_on("cve_id");
+        .unique_on(&["cve_id"]);
 pub static EPSS_SCORE: Table =
     Table::new::<EpssScore>(AREA, Evidence, "epss_score", "The scores of EPSS files.")
         .retracted_by(&SIGNAL_RETRACTION)
-        .unique_on("cve_id");
+        .unique_on(&["cve_id"]);
 
 row! {
     pub struct Revision<'a> {
+        /// Names this revision. Its first parse has the same version.
+        version: i64 => Serial,
         /// The order of rows within their commit.
         position: i64 => Serial,
         /// `nvd`, `ghsa`, `osv` or `cvelist`; `unknown` for text set aside that shows no source.
@@ -101,8 +104,8 @@ row! {
         source: &'a str => Category,
         /// The record's own id.
         source_id: Text<'a> => Key,
-        /// The SHA-256 of the revision's bytes.
-        digest: Digest => Random,
+        /// The `version` of the revision.
+        revision: i64 => Serial,
         /// When the current revision was fetched or imported.
         fetched_at: Time => Serial,
         /// `active`, `disputed`, `withdrawn` or `rejected`.
@@ -178,7 +181,7 @@ row! {
     #[derive(Debug, Default)]
     pub struct Cpe<'a> {
         /// The CPE 2.3 match string.
-        criteria: Text<'a>,
+        criteria: Text<'a> => Prefixed,
         /// False for a platform that the vulnerable product only runs on.
         is_vulnerable: bool,
         /// The first affected version.
@@ -206,11 +209,11 @@ row! {
         /// The package's name as the record spells it.
         package_name: Option<Text<'a>>,
         /// The package URL, where the record gives one.
-        purl: Option<Text<'a>>,
+        purl: Option<Text<'a>> => Prefixed,
         /// The affected ranges, as a JSON array.
         ranges: String,
         /// Affected versions that the record lists one by one.
-        versions: Vec<Text<'a>>,
+        versions: Vec<Text<'a>> => Prefixed,
     }
 }
 
@@ -297,8 +300,6 @@ row! {
         cpes_print: i64,
         /// Changes with anything that the row was computed from.
         inputs_print: i64 => Random,
-        /// The SHA-256 of the content.
-        digest: Digest => Random,
     }
 }
 
@@ -329,10 +330,10 @@ row! {
         change_type: &'a str => Category,
         /// `upstream`, or `reprocess` when the evidence was parsed again.
         cause: &'a str => Category,
-        /// The advisory's digest before.
-        old_digest: Option<Digest> => Random,
-        /// The advisory's digest after.
-        new_digest: Option<Digest> => Random,
+        /// The advisory's `version` before.
+        old_version: Option<i64> => Serial,
+        /// The advisory's `version` after.
+        new_version: Option<i64> => Serial,
         /// The fields that differ; empty when created or superseded.
         changed_fields: Vec<&'a str> => Category,
         /// For `superseded`, the advisory that its records moved to.

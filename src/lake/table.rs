@@ -24,8 +24,8 @@ pub struct Table {
     pub order: &'static [&'static str],
     /// Where this table's row versions are ended. Tables may share one, and then share versions.
     pub retractions: Option<&'static Table>,
-    /// A column that differs in every current row, which lets the planner drop unused joins.
-    pub unique: Option<&'static str>,
+    /// Columns that each differ in every current row, which lets the planner drop unused joins.
+    pub unique: &'static [&'static str],
     /// Whether users see it under its own name, and not only through views.
     pub is_public: bool,
 }
@@ -59,6 +59,8 @@ pub enum Encoding {
     Key,
     /// A key of integers or times that mostly rise, stored as differences.
     Serial,
+    /// Text that often starts like the value before it, stored as the difference.
+    Prefixed,
     /// Hashes, which no compressor can shrink.
     Random,
 }
@@ -91,7 +93,7 @@ impl Table {
             columns: R::columns,
             order: &[],
             retractions: None,
-            unique: None,
+            unique: &[],
             is_public: false,
         }
     }
@@ -110,8 +112,8 @@ impl Table {
         Self { retractions: Some(retractions), ..self }
     }
 
-    pub const fn unique_on(self, column: &'static str) -> Self {
-        Self { unique: Some(column), ..self }
+    pub const fn unique_on(self, unique: &'static [&'static str]) -> Self {
+        Self { unique, ..self }
     }
 
     pub const fn public(self) -> Self {

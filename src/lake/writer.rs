@@ -184,15 +184,25 @@ fn today() -> String {
 /// Applies the encoding of `column`, or of its children, to the Parquet leaves under `parent`.
 fn tune(properties: WriterPropertiesBuilder, parent: &[String], column: &Column) -> WriterPropertiesBuilder {
     let mut parts = [parent, std::slice::from_ref(column.field.name())].concat();
-    if let DataType::List(item) = column.field.data_type() {
+    let mut leaf = column.field.data_type();
+    if let DataType::List(item) = leaf {
+        leaf = item.data_type();
         parts.extend(["list".into(), item.name().clone()]);
     }
     if !column.children.is_empty() {
         return column.children.iter().fold(properties, |properties, child| tune(properties, &parts, child));
     }
     let path = ColumnPath::new(parts);
+    let properties = match leaf {
+        // Lengths kept apart from the text let the compressor find longer matches.
+        DataType::Utf8 | DataType::Binary => {
+            properties.set_column_encoding(path.clone(), ParquetEncoding::DELTA_LENGTH_BYTE_ARRAY)
+        }
+        _ => properties,
+    };
     match column.encoding {
         Encoding::Plain => properties,
+        Encoding::Prefixed => properties.set_column_encoding(path, ParquetEncoding::DELTA_BYTE_ARRAY),
         Encoding::Category => properties.set_column_dictionary_enabled(path, true),
         Encoding::Key => properties.set_column_statistics_enabled(path, EnabledStatistics::Page),
         Encoding::Serial => properties

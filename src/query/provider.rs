@@ -48,7 +48,7 @@ pub struct StoredTable {
     table: &'static Table,
     snapshot: Arc<Snapshot>,
     schema: SchemaRef,
-    constraints: Option<Constraints>,
+    constraints: Constraints,
     /// `None` reads past row versions too.
     retracted: Option<Arc<OnceCell<Retracted>>>,
 }
@@ -59,14 +59,24 @@ impl StoredTable {
         snapshot: Arc<Snapshot>,
         retracted: Arc<OnceCell<Retracted>>,
     ) -> Self {
-        let all = Self::all_versions(table, snapshot);
-        let key = table.unique.and_then(|column| all.schema.index_of(column).ok());
-        let constraints = key.map(|key| Constraints::new_unverified(vec![Constraint::PrimaryKey(vec![key])]));
-        Self { retracted: Some(retracted), constraints, ..all }
+        Self { retracted: Some(retracted), ..Self::new(table, snapshot, |_| true) }
     }
 
     pub fn all_versions(table: &'static Table, snapshot: Arc<Snapshot>) -> Self {
-        Self { table, snapshot, schema: table.read_schema(), constraints: None, retracted: None }
+        // Past rows repeat every key but their version.
+        Self::new(table, snapshot, |column| column == VERSION)
+    }
+
+    fn new(table: &'static Table, snapshot: Arc<Snapshot>, is_key: impl Fn(&str) -> bool) -> Self {
+        let schema = table.read_schema();
+        let keys = table
+            .unique
+            .iter()
+            .filter(|column| is_key(column))
+            .filter_map(|column| schema.index_of(column).ok());
+        let constraints =
+            Constraints::new_unverified(keys.map(|key| Constraint::PrimaryKey(vec![key])).collect());
+        Self { table, snapshot, schema, constraints, retracted: None }
     }
 
     async fn retracted(&self, state: &dyn Session) -> Result<Option<&Retracted>> {
@@ -137,7 +147,7 @@ impl TableProvider for StoredTable {
     }
 
     fn constraints(&self) -> Option<&Constraints> {
-        self.constraints.as_ref()
+        Some(&self.constraints)
     }
 
     fn table_type(&self) -> TableType {

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 
 use super::provider::LAKE_URL;
 use super::schemas::{CATALOG, Names};
-use super::{KeySet, functions, output};
+use super::{KeySet, functions, output, window};
 use crate::lake::{Lake, Snapshot, Table};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,11 +58,11 @@ impl Session {
         let runtime = runtime.build_arc()?;
         runtime.deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref())?;
         runtime.register_object_store(ObjectStoreUrl::parse(LAKE_URL)?.as_ref(), lake.store().clone());
-        let mut engine = SessionStateBuilder::new()
+        let engine = SessionStateBuilder::new()
             .with_config(config())
             .with_runtime_env(runtime)
-            .with_default_features()
-            .build();
+            .with_default_features();
+        let mut engine = window::install(engine, limits.memory)?;
         functions::register(&mut engine)?;
         Ok(Self::of(engine, snapshot))
     }

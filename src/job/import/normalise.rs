@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use crate::advisory::Parsed;
 use crate::advisory::tables::{AFFECTED, RECORD, REVISION, Revision};
-use crate::digest::Digest;
 use crate::lake::{Stage, TableWriter};
 use crate::time::Time;
 
@@ -32,15 +31,16 @@ impl RecordWriter {
         self.evidence(revision)
     }
 
+    /// Writes `version` of the rows of the evidence row whose version is `revision`.
     pub fn parsed(
         &mut self,
         parsed: &mut Parsed,
         version: i64,
-        digest: Digest,
+        revision: i64,
         fetched_at: Time,
     ) -> Result<()> {
         let Parsed { record, affected } = parsed;
-        (record.version, record.digest, record.fetched_at) = (version, digest, fetched_at);
+        (record.version, record.revision, record.fetched_at) = (version, revision, fetched_at);
         self.records.push(record)?;
         for entry in affected {
             entry.version = version;

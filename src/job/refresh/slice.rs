@@ -59,7 +59,6 @@ pub const COMPARED: &[&str] = &[
     "links_print",
     "cpes_print",
     "inputs_print",
-    "digest",
 ];
 
 row! {

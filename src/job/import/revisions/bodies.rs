@@ -83,7 +83,9 @@ pub(super) async fn store_again(
     each_body(step, digests, |digest, _, text| {
         let Some((seen, position)) = waiting.remove(&digest) else { return Ok(()) };
         let input = &step.inputs[seen.input as usize];
+        let version = first_version + position;
         writer.evidence(&Revision {
+            version,
             position,
             source: seen.source.name(),
             source_id: Some(&seen.id),
@@ -94,12 +96,7 @@ pub(super) async fn store_again(
             raw_json: Some(text),
             raw_bytes: None,
         })?;
-        writer.parsed(
-            &mut seen.source.parse(text)?,
-            first_version + position,
-            seen.mark.digest,
-            input.fetched_at,
-        )
+        writer.parsed(&mut seen.source.parse(text)?, version, version, input.fetched_at)
     })
     .await?;
     ensure!(waiting.is_empty(), "the lake lists a revision whose body it lacks; run `vulnlake verify`");

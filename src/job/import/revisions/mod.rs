@@ -1,20 +1,22 @@
 //! The advisory records of an import, from reading them to choosing each one's current revision.
 
 mod bodies;
+mod current;
 mod reader;
 
-use anyhow::{Context, Result};
-use arrow::array::{Array, RecordBatch};
-use foldhash::{HashMap, HashMapExt};
+use anyhow::Result;
+use arrow::array::Array;
+use foldhash::HashMap;
 use rayon::slice::ParallelSliceMut;
 
+use self::current::{Current, Key};
 pub(super) use self::reader::Reader;
 use super::pipeline::{Known, known};
 use super::{SetAside, Step};
 use crate::advisory::revision::{Outcome, Sighting, settle};
 use crate::advisory::tables::{self, AFFECTED, RECORD, RECORD_RETRACTION, REVISION, SET_ASIDE};
 use crate::advisory::{PARSER_VERSION, Source};
-use crate::column::{self, TextLists};
+use crate::column;
 use crate::digest::{Digest, short};
 use crate::input::Input;
 use crate::lake::{Snapshot, VERSION};
@@ -52,16 +54,6 @@ pub(super) struct Revisions {
     /// The input of each record that an earlier attempt found to be unchanged.
     settled_inputs: Vec<u32>,
 }
-
-/// A record's current revision in the lake.
-struct Current<'a> {
-    version: i64,
-    digest: &'a [u8],
-    sighting: Sighting,
-    aliases: (TextLists<'a>, usize),
-}
-
-type Key<'a> = (Source, &'a str);
 
 /// What this attempt does with the records.
 #[derive(Default)]
@@ -101,16 +93,20 @@ impl Revisions {
             a.print.cmp(&b.print).then_with(|| (a.key(), a.mark.position).cmp(&(b.key(), b.mark.position)))
         });
         self.failed.sort_by_key(|(mark, _)| mark.position);
-        let is_first = step.base.snapshot().files(&REVISION).next().is_none();
+        let has_stored = step.base.snapshot().files(&REVISION).next().is_some();
         if step.base.snapshot().changed_at(REVISION.name) > read_at.number {
             let known = known(&step.base, &REVISION).await?;
             self.unstage(step, |mark| known.contains(&short(&mark.digest))).await?;
         }
 
-        let columns = [VERSION, "source", "source_id", "digest", "modified_at", "fetched_at", "aliases"];
-        let ids = KeySet::of_bytes(self.seen.iter().filter(|_| !is_first).map(|seen| &*seen.id));
-        let rows = step.base.read(&RECORD, &columns, Some(("source_id", ids))).await?;
-        let currents = currents(&rows)?;
+        let ids = KeySet::of_bytes(self.seen.iter().filter(|_| has_stored).map(|seen| &*seen.id));
+        let rows = step.base.read(&RECORD, current::COLUMNS, Some(("source_id", ids))).await?;
+        let mut currents = current::by_key(&rows)?;
+        // Bytes that the lake lacks differ from the current ones, whatever those are.
+        let is_synced = |seen: &Seen| step.inputs[seen.input as usize].produced_at.is_some();
+        let compared =
+            self.seen.iter().filter(|seen| has_stored && (!seen.mark.is_staged || is_synced(seen)));
+        current::read_digests(&step.base, &mut currents, compared.map(Seen::key).collect()).await?;
         let same_json = bodies::json_prints(step, self.tied(&currents, step.inputs)).await?;
         let mut plan = self.plan(step, &currents, &same_json);
 
@@ -133,16 +129,16 @@ impl Revisions {
             .iter_mut()
             .map(|seen| &mut seen.mark)
             .chain(self.failed.iter_mut().map(|(mark, _)| mark));
-        let mut positions = Vec::new();
+        let mut versions = Vec::new();
         for mark in marks.filter(|mark| mark.is_staged && is_held(mark)) {
             mark.is_staged = false;
-            positions.push(mark.position);
+            versions.push(self.first_version + mark.position);
         }
-        positions.sort_unstable();
-        let versions: Vec<i64> = positions.iter().map(|position| self.first_version + position).collect();
-        step.drop_rows(&REVISION, "position", &positions).await?;
-        step.drop_rows(&RECORD, VERSION, &versions).await?;
-        step.drop_rows(&AFFECTED, VERSION, &versions).await
+        versions.sort_unstable();
+        for table in [&REVISION, &RECORD, &AFFECTED] {
+            step.drop_rows(table, VERSION, &versions).await?;
+        }
+        Ok(())
     }
 
     fn records(&self) -> impl Iterator<Item = &[Seen]> {
@@ -150,14 +146,15 @@ impl Revisions {
     }
 
     /// The bodies that may be equal as JSON: those under one stamp, where `sync` fetched any of them.
-    fn tied<'a>(&'a self, currents: &HashMap<Key, Current<'a>>, inputs: &[Input]) -> Vec<&'a [u8]> {
+    fn tied<'a>(&'a self, currents: &'a HashMap<Key<'a>, Current<'a>>, inputs: &[Input]) -> Vec<&'a [u8]> {
         let mut tied = Vec::new();
         for copies in self
             .records()
             .filter(|copies| copies.iter().any(|seen| inputs[seen.input as usize].produced_at.is_some()))
         {
-            let current =
-                currents.get(&copies[0].key()).map(|current| (current.sighting.modified_at, current.digest));
+            let current = currents
+                .get(&copies[0].key())
+                .map(|current| (current.sighting.modified_at, &current.digest[..]));
             let mut bodies: Vec<_> =
                 copies.iter().map(|seen| (seen.modified_at, &seen.mark.digest[..])).chain(current).collect();
             bodies.sort_unstable();
@@ -186,7 +183,7 @@ impl Revisions {
                 let (body, is_new) = (body(&seen.mark.digest), seen.mark.is_staged);
                 Sighting { body, modified_at: seen.modified_at, fetched_at, produced_at, is_new }
             }));
-            let before = current.map(|current| Sighting { body: body(current.digest), ..current.sighting });
+            let before = current.map(|current| Sighting { body: body(&current.digest), ..current.sighting });
             settle(copies[0].source, before, &sightings, &mut outcomes);
 
             let returning = outcomes.iter().position(|outcome| *outcome == Outcome::Reverted);
@@ -267,33 +264,4 @@ impl Revisions {
         }
         Ok(step.transaction.put(&SET_ASIDE, rows)?)
     }
-}
-
-fn currents(rows: &[RecordBatch]) -> Result<HashMap<Key<'_>, Current<'_>>> {
-    let mut currents = HashMap::with_capacity(rows.iter().map(RecordBatch::num_rows).sum());
-    for batch in rows {
-        let (sources, ids) = (column::texts(batch, "source")?, column::texts(batch, "source_id")?);
-        let (versions, digests) = (column::ints(batch, VERSION)?, column::bytes(batch, "digest")?);
-        let (modified, fetched) = (column::times(batch, "modified_at")?, column::times(batch, "fetched_at")?);
-        let aliases = column::text_lists(batch, "aliases")?;
-        for row in 0..batch.num_rows() {
-            let source =
-                Source::named(sources.value(row)).context("the lake has a record of an unknown source")?;
-            let sighting = Sighting {
-                body: short(digests.value(row)),
-                modified_at: modified.get(row).unwrap_or_default(),
-                fetched_at: fetched.get(row).unwrap_or_default(),
-                produced_at: None,
-                is_new: false,
-            };
-            let current = Current {
-                version: versions.value(row),
-                digest: digests.value(row),
-                sighting,
-                aliases: (aliases, row),
-            };
-            currents.insert((source, ids.value(row)), current);
-        }
-    }
-    Ok(currents)
 }

@@ -39,7 +39,7 @@ impl Reader {
                 if item.is_new {
                     self.evidence(item, Some(source), Some(&id), Some(modified_at), text)?;
                     let version = self.found.first_version + item.position;
-                    self.writer.parsed(&mut parsed, version, item.digest, item.input.fetched_at)?;
+                    self.writer.parsed(&mut parsed, version, version, item.input.fetched_at)?;
                 }
                 let (print, input) = (fingerprint([source.name(), &id]), item.chunk.input as u32);
                 self.found.seen.push(Seen { print, source, id, modified_at, input, mark });
@@ -69,6 +69,7 @@ impl Reader {
         text: Option<&str>,
     ) -> Result<()> {
         self.writer.evidence(&Revision {
+            version: self.found.first_version + item.position,
             position: item.position,
             source: Source::name_or_unknown(source),
             source_id,
