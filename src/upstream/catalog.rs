@@ -1,5 +1,7 @@
 //! Sources that are one file, replaced whole: CISA's KEV catalog and the day's EPSS scores.
 
+use std::io::Read;
+
 use flate2::bufread::MultiGzDecoder;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -8,6 +10,7 @@ use url::Url;
 use super::http::Http;
 use super::{HttpError, Payload, Reply, Request, known_url};
 use crate::digest::sha256_hex;
+use crate::input::MAX_RECORD_BYTES;
 
 /// The `[kev]` section of the config.
 #[derive(Clone, Debug, Deserialize)]
@@ -59,7 +62,9 @@ pub async fn fetch(http: &Http, url: &Url, etag: Option<&str>) -> Result<Option<
             Some(b'<') => return Err(reply.unusable("it is a web page, not the data")),
             Some(b'{') => drop(reply.json::<IgnoredAny>()?),
             Some(0x1f) => {
-                let unpacked = std::io::copy(&mut MultiGzDecoder::new(&*reply.body), &mut std::io::sink());
+                // What is larger than this, import refuses.
+                let mut text = MultiGzDecoder::new(&*reply.body).take(MAX_RECORD_BYTES as u64);
+                let unpacked = std::io::copy(&mut text, &mut std::io::sink());
                 unpacked.map_err(|error| reply.unusable(format!("it is not a whole gzip file: {error}")))?;
             }
             Some(_) => {}

@@ -5,7 +5,7 @@ use crate::lake::Table;
 use crate::row;
 use crate::time::Time;
 
-const AREA: &str = "advisory";
+const AREA: &str = "sync";
 
 pub static ALL: &[&Table] = &[&ATTEMPT, &HOLD, &FINDING, &DRIFT, &NVD_CHANGE];
 
@@ -22,7 +22,8 @@ pub static FINDING: Table = Table::new::<Finding>(
 .public();
 pub static DRIFT: Table =
     Table::new::<Drift>(AREA, Evidence, "sync_drift", "Unfamiliar fields in the records of each commit.");
-pub static NVD_CHANGE: Table = Table::new::<NvdChange>(AREA, Evidence, "nvd_change", "NVD's change history.");
+pub static NVD_CHANGE: Table =
+    Table::new::<NvdChange>("advisory", Evidence, "nvd_change", "NVD's change history.");
 
 row! {
     #[derive(Debug)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use chrono::{NaiveTime, TimeDelta};
 use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,7 @@ struct Syncer<'a> {
 }
 
 pub async fn sync(run: &Run<'_>, github: &GitHub, config: &GhsaConfig) -> Result<()> {
+    ensure!(!config.types.is_empty(), "`types` in [ghsa] is empty; name some, or leave the key out");
     // One after another, as GitHub asks.
     for &kind in &config.types {
         match (Syncer { run, github, config, kind }).sync().await {

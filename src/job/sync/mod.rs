@@ -33,6 +33,7 @@ use serde::Deserialize;
 use self::attempt::WHOLE;
 use self::commit::{Committer, Outbox, Tally};
 use self::run::{Run, State};
+use self::status::SourceStatus;
 use crate::config::Config;
 use crate::lake::Lake;
 use crate::query::Session;
@@ -160,7 +161,7 @@ pub async fn sync(
     let complete = |mut summary: Summary| {
         if let Some(tally) = tallies.remove(summary.source) {
             let status = statuses.iter().find(|status| status.source == summary.source);
-            summary.add(tally, status.and_then(|status| status.last_successful_window_end));
+            summary.add(tally, status);
         }
         summary
     };
@@ -168,7 +169,11 @@ pub async fn sync(
 }
 
 impl Summary {
-    fn add(&mut self, tally: Tally, watermark: Option<time::Time>) {
+    fn add(&mut self, tally: Tally, status: Option<&SourceStatus>) {
+        let watermark = status.and_then(|status| status.last_successful_window_end);
+        if let Some(held) = status.map(|status| status.held_record_count).filter(|held| *held > 0) {
+            self.remarks.push(format!("the watermark waits for {held} record(s) in parse_error"));
+        }
         let counts =
             tally.counts.each().filter(|(name, count)| *count > 0 || matches!(*name, "new" | "changed"));
         self.facts.insert(0, counts.map(|(name, count)| format!("{} {name}", grouped(count))).join(", "));

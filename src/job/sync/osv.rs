@@ -3,10 +3,11 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
@@ -53,6 +54,10 @@ struct Difference<'a> {
 }
 
 impl<'a> Difference<'a> {
+    fn of_each(changed: &'a [Changed], stamps: &HashMap<&str, Time>) -> Vec<Self> {
+        changed.par_iter().map(|folder| Self::of(&folder.list, stamps)).collect()
+    }
+
     fn of(list: &'a List, stamps: &HashMap<&str, Time>) -> Self {
         let mut difference = Self { rows: Vec::new(), length: 0, ids: 0, stored_ids: 0 };
         for (id, listed) in list.rows() {
@@ -80,6 +85,7 @@ pub fn parts(config: &OsvConfig) -> Vec<String> {
 }
 
 pub async fn sync(run: &Run<'_>, osv: &Osv, config: &OsvConfig) -> Result<()> {
+    ensure!(!config.folders().is_empty(), "`ecosystems` in [osv] is empty; name some, or leave the key out");
     let syncer = Syncer { run, osv, config };
     let is_loaded = |folder: &&str| run.recall::<Zipped>(&zip_key(folder)).is_some();
     let (mut folders, new): (Vec<_>, Vec<_>) = run.parts.iter().map(String::as_str).partition(is_loaded);
@@ -91,7 +97,7 @@ pub async fn sync(run: &Run<'_>, osv: &Osv, config: &OsvConfig) -> Result<()> {
 
     let stamps = Stamps::read(run).await?;
     let by_id = stamps.by_id();
-    let differences: Vec<_> = changed.iter().map(|folder| Difference::of(&folder.list, &by_id)).collect();
+    let differences = Difference::of_each(&changed, &by_id);
     let has_many = |difference: &Difference| {
         difference.rows.len() > config.zip_threshold.max(difference.length / ZIP_SHARE) && !run.is_audit
     };
@@ -106,8 +112,7 @@ pub async fn sync(run: &Run<'_>, osv: &Osv, config: &OsvConfig) -> Result<()> {
     changed.retain(|changed| loaded.contains(&changed.folder) || !busy.contains(&changed.folder));
     let stamps = Stamps::read(run).await?;
     let by_id = stamps.by_id();
-    let differences = changed.iter().map(|folder| Difference::of(&folder.list, &by_id)).collect();
-    syncer.fetch_differences(&changed, differences, &by_id).await
+    syncer.fetch_differences(&changed, Difference::of_each(&changed, &by_id), &by_id).await
 }
 
 fn zip_key(folder: &str) -> String {

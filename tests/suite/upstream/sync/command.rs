@@ -1,13 +1,14 @@
 //! What holds for all sources together: defaults, failing alone, racing, `--full` and `status`.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use vulnlake::time;
 
-use super::{Rig, add, edit};
+use super::{Rig, add, edit, paths};
 use crate::support::{Minio, Sandbox};
-use crate::upstream::mock::Answer;
+use crate::upstream::mock::{Answer, MockServer};
 use crate::upstream::services::hours_ago;
 
 const CVE: &str = "CVE-2021-0001";
@@ -56,10 +57,7 @@ fn a_sync_with_nothing_new_writes_only_its_attempts_and_asks_little() {
     let files = || {
         let entries =
             walkdir::WalkDir::new(rig.path("lake/advisory")).sort_by_file_name().into_iter().flatten();
-        let paths = entries
-            .filter(|entry| entry.file_type().is_file())
-            .map(|entry| entry.path().display().to_string());
-        paths.filter(|path| !path.contains("sync_attempt")).collect::<Vec<_>>()
+        entries.map(walkdir::DirEntry::into_path).collect::<Vec<_>>()
     };
     let before = files();
     assert_eq!(rig.sync("", 0).1.len(), 1 + 2 + 2 + 1 + 1 + 2);
@@ -140,4 +138,30 @@ fn status_shows_failures_and_new_fields_and_can_fail_on_a_stale_source() {
     assert!(status["sync"][0]["age_seconds"].as_i64().unwrap() >= 3600);
     rig.ok(&["status", "--fail-stale", "30m", "--source", "osv"]);
     assert_eq!(rig.run(&["status", "--fail-stale", "30m", "--source", "kev"]).code, 3);
+}
+
+#[test]
+fn requests_go_through_the_proxy_in_the_environment() {
+    let rig = rig();
+    let proxy = MockServer::scripted([Answer::ok(rig.services.world().objects["/kev.json"].bytes.clone())]);
+    let (_, direct) = rig.with_env("HTTP_PROXY", proxy.url("/").as_str()).sync("kev", 0);
+    assert_eq!((direct.len(), paths(&proxy.take_seen(), "")), (0, vec!["/kev.json".into()]));
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_stores_what_was_fetched_and_leaves_no_download() {
+    let rig = fill(Rig::new("sync.commit_interval = '1h'"));
+    let (reached, wait) = std::sync::mpsc::channel();
+    rig.services.hook(move |_, seen| {
+        seen.path().starts_with("/nvd/api").then(|| {
+            reached.send(()).unwrap();
+            Answer::status(503).after(Duration::from_secs(600))
+        })
+    });
+    let mut child = rig.command(&["sync", "nvd"]).stderr(Stdio::null()).spawn().unwrap();
+    wait.recv_timeout(Duration::from_secs(120)).unwrap();
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert_eq!((child.wait().unwrap().code(), rig.revision_count()), (Some(1), 2));
+    assert_eq!(std::fs::read_dir(rig.path("")).unwrap().count(), 2, "the config and the lake");
 }
