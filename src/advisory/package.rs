@@ -28,6 +28,11 @@ pub fn osv_ecosystem(github_name: &str) -> &str {
         .map_or(github_name, |(_, osv)| osv)
 }
 
+/// Whether GitHub's advisories cover this OSV ecosystem.
+pub fn is_on_github(ecosystem: &str) -> bool {
+    GITHUB_ECOSYSTEMS.iter().any(|(_, osv)| *osv == ecosystem)
+}
+
 /// An OSV ecosystem without its release: `Debian` for `Debian:12`.
 pub fn base_ecosystem(ecosystem: &str) -> &str {
     ecosystem.split_once(':').map_or(ecosystem, |(base, _)| base)

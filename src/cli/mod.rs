@@ -2,7 +2,9 @@
 //! Results go to stdout; progress, notes and errors to stderr.
 
 mod import;
+mod inventory;
 mod page;
+mod scan;
 mod show;
 mod sql;
 mod status;
@@ -48,6 +50,10 @@ enum Command {
 
     Show(show::Args),
 
+    Scan(scan::Args),
+
+    Inventory(inventory::Args),
+
     Status(status::Args),
 }
 
@@ -85,6 +91,10 @@ async fn run(cli: Cli) -> Result<Exit> {
         Command::Sql(args) => sql::run(&context, args).await,
 
         Command::Show(args) => show::run(&context, args).await,
+
+        Command::Scan(args) => scan::run(&context, args).await,
+
+        Command::Inventory(args) => inventory::run(&context, args).await,
 
         Command::Status(args) => status::run(&context, args).await,
     }

@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_datafusion_err};
 use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
 
-use super::range::{Affected, Point, Verdict};
+use super::range::{Affected, Point, Verdict, nearest_fix};
 use super::version::Scheme;
 use crate::advisory::package::{normal_ecosystem, normal_name, osv_ecosystem};
 use crate::advisory::range::Range;
@@ -78,8 +78,7 @@ fn version_affected(columns: &[ArrayRef]) -> Result<ArrayRef> {
 /// `(ecosystem, version, ranges)`: the nearest fix of an affected version.
 fn version_fixed(columns: &[ArrayRef]) -> Result<ArrayRef> {
     let answers = evaluate(columns, |affected, version| {
-        affected
-            .nearest_fix(version)
+        nearest_fix(&[affected], version)
             .filter(|_| affected.verdict(version) == Verdict::Affected)
             .map(String::from)
     });

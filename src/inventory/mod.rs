@@ -1,10 +1,13 @@
-//! What projects ship: SBOM readers, version ordering and ranges.
+//! What projects ship: SBOM and VEX readers, version ordering, ranges and the life of a finding.
 
 pub mod component;
 mod distro;
 pub mod document;
 pub mod functions;
+pub mod lifecycle;
 pub mod range;
+pub mod rows;
 pub mod sbom;
+pub mod tables;
 pub mod version;
 pub mod vex;

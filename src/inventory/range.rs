@@ -85,24 +85,6 @@ impl<'a> Affected<'a> {
         by_ranges.unwrap_or(if has_only_commits { Verdict::Undecided } else { Verdict::Unaffected })
     }
 
-    /// The lowest fix above `version` that no other range of the record covers.
-    pub fn nearest_fix(&self, version: &Point) -> Option<&'a str> {
-        let mut nearest: Option<&Point> = None;
-        let is_semantic = self.ranges.iter().any(|range| range.semantic.is_some());
-        let is_above = |fix: &&Point| {
-            version.is_below(fix)
-                || is_semantic && Scheme::SemVer.compare(version.text, fix.text) == Some(Ordering::Less)
-        };
-        for fix in self.fixes.iter().filter(is_above) {
-            if nearest.is_none_or(|nearest| fix.is_below(nearest))
-                && !self.ranges.iter().any(|range| range.holds(fix) == Some(true))
-            {
-                nearest = Some(fix);
-            }
-        }
-        nearest.map(|fix| fix.text)
-    }
-
     /// `1.0` is listed as `v1.0.0`. Lists run to thousands, so only likely spellings are parsed.
     fn lists(&self, version: &Point) -> bool {
         fn digits(text: &str) -> impl Iterator<Item = u8> {
@@ -113,6 +95,25 @@ impl<'a> Affected<'a> {
                 && Point::new(self.scheme, listed).compare(version) == Some(Ordering::Equal)
         })
     }
+}
+
+/// The lowest fix above `version` that no range of these records covers.
+pub fn nearest_fix<'a>(records: &[&Affected<'a>], version: &Point) -> Option<&'a str> {
+    let ranges = || records.iter().flat_map(|record| &record.ranges);
+    let is_semantic = ranges().any(|range| range.semantic.is_some());
+    let is_above = |fix: &&Point| {
+        version.is_below(fix)
+            || is_semantic && Scheme::SemVer.compare(version.text, fix.text) == Some(Ordering::Less)
+    };
+    let mut nearest: Option<&Point> = None;
+    for fix in records.iter().flat_map(|record| &record.fixes).filter(is_above) {
+        if nearest.is_none_or(|nearest| fix.is_below(nearest))
+            && !ranges().any(|range| range.holds(fix) == Some(true))
+        {
+            nearest = Some(fix);
+        }
+    }
+    nearest.map(|fix| fix.text)
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

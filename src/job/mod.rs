@@ -1,6 +1,9 @@
 //! The work behind each command. A job reads a snapshot, and changes the lake in whole commits.
 
+pub mod findings;
 pub mod import;
+pub mod inventory;
 mod refresh;
+pub mod scan;
 pub mod show;
 pub mod sync;

@@ -20,6 +20,7 @@ use crate::lake::{Column, Table};
 static AREAS: &[&[&Table]] = &[
     advisory::tables::ALL, //
     crate::upstream::tables::ALL,
+    crate::inventory::tables::ALL,
 ];
 
 /// The files of `queries/`. Those in `queries/steps/` are not listed for users.

@@ -4,25 +4,48 @@
 mod json;
 mod xml;
 
-use std::io::Read;
+use std::fs;
+use std::io::{Read, stdin};
+use std::path::Path;
 
-use anyhow::{Result, ensure};
-use chrono::{DateTime, Utc};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::text::decoded;
+use crate::time::{self, Time};
 
 const LARGEST_MIB: u64 = 512;
 
-/// Reads a whole file. A byte that is not UTF-8, as in an author's name, does not spoil the rest.
-pub fn read_text(bytes: impl Read) -> Result<String> {
-    let mut text = Vec::new();
-    decoded(bytes).take((LARGEST_MIB << 20) + 1).read_to_end(&mut text)?;
-    ensure!(
-        text.len() as u64 <= LARGEST_MIB << 20,
-        "it is larger than {LARGEST_MIB} MiB; split it by project"
-    );
-    Ok(String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
+/// A file as it was received.
+#[derive(Clone, Debug)]
+pub struct File {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+impl File {
+    /// `-` is standard input.
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let read = || -> Result<Vec<u8>> {
+            let source: Box<dyn Read> =
+                if name == "-" { Box::new(stdin()) } else { Box::new(fs::File::open(path)?) };
+            let mut bytes = Vec::new();
+            source.take((LARGEST_MIB << 20) + 1).read_to_end(&mut bytes)?;
+            ensure!(bytes.len() as u64 <= LARGEST_MIB << 20, "it is larger than {LARGEST_MIB} MiB");
+            Ok(bytes)
+        };
+        Ok(Self { bytes: read().with_context(|| format!("cannot read {name}"))?, name })
+    }
+
+    /// Hands the text to `parse`. A byte that is not UTF-8, as in an author's name, does not spoil the rest.
+    pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        let mut text = Vec::with_capacity(self.bytes.len());
+        decoded(self.bytes.as_slice()).read_to_end(&mut text)?;
+        let text =
+            String::from_utf8(text).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        parse(&text).with_context(|| format!("cannot read {}", self.name))
+    }
 }
 
 /// None if the text is neither JSON nor XML.
@@ -72,9 +95,8 @@ pub trait Node {
         self.text().map(Into::into)
     }
 
-    fn time(&self) -> Option<DateTime<Utc>> {
-        let text = self.text()?;
-        ["", "Z", "T00:00:00Z"].iter().find_map(|missing| format!("{text}{missing}").parse().ok())
+    fn time(&self) -> Option<Time> {
+        time::parse(self.text()?)
     }
 }
 

@@ -16,8 +16,6 @@ const FORMATS: &str = "expected CycloneDX (JSON or XML), SPDX 2 JSON, or one pur
 
 #[derive(Debug, Default)]
 pub struct Sbom {
-    /// `cyclonedx`, `spdx` or `purls`.
-    pub format: &'static str,
     /// Each package version once, in the file's order.
     pub components: Vec<Component>,
     /// What the SBOM describes.
@@ -50,15 +48,15 @@ impl Contents {
 
 impl Sbom {
     pub fn parse(text: &str) -> Result<Self> {
-        let (format, contents, statements) = match document::parse(text)? {
-            None => ("purls", read_purls(text)?, Vec::new()),
+        let (contents, statements) = match document::parse(text)? {
+            None => (read_purls(text)?, Vec::new()),
             Some(tree) if is_cyclonedx(&tree) => {
                 let contents = cyclonedx::read(&tree);
                 let statements = vex::cyclonedx::read(&tree, &contents);
-                ("cyclonedx", contents, statements)
+                (contents, statements)
             }
             Some(tree) if !tree["spdxVersion"].is_null() || !tree["SPDXID"].is_null() => {
-                ("spdx", spdx::read(&tree), Vec::new())
+                (spdx::read(&tree), Vec::new())
             }
             Some(tree) if tree["@context"].text().is_some_and(|context| context.contains("spdx.org")) => {
                 bail!("it is SPDX 3; {FORMATS}")
@@ -71,7 +69,7 @@ impl Sbom {
         let references = contents.listed.into_iter().zip(all);
         let references =
             references.filter_map(|(listed, component)| listed.reference.zip(component.purl)).collect();
-        Ok(Self { format, components, subjects: contents.subjects, references, statements })
+        Ok(Self { components, subjects: contents.subjects, references, statements })
     }
 }
 

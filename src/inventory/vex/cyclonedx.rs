@@ -25,7 +25,6 @@ fn statement(metadata: &Value, entry: &Value, own: &HashMap<&str, &Listed>) -> O
     let authors = metadata["authors"].items().iter().chain([&metadata["supplier"]]);
     let named = entry["references"].items().iter().chain([entry]);
     Some(Statement {
-        format: "cyclonedx",
         ids: named.filter_map(|named| named["id"].string()).collect(),
         targets: entry["affects"].items().iter().flat_map(|affected| targets(affected, own)).collect(),
         is_suppressing: matches!(

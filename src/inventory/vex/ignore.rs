@@ -1,12 +1,13 @@
 //! The ignore list: accepted risks in TOML, each with a reason and a last day.
 
 use anyhow::{Context, Result, ensure};
-use chrono::{DateTime, Days, NaiveDate, NaiveTime, Utc};
+use chrono::{Days, NaiveTime};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
 use super::{Statement, Target};
 use crate::inventory::component::parse_purl;
+use crate::time::{self, Time};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -43,7 +44,6 @@ fn statement(entry: Entry) -> Result<Statement> {
         parse_purl(package).with_context(|| format!("`{package}` is not a purl such as pkg:npm/lodash"))?;
     }
     Ok(Statement {
-        format: "ignore",
         ids: vec![entry.id.trim().into()],
         targets: vec![entry.package.map_or(Target::Everything, Target::Product)],
         status: "ignored".into(),
@@ -56,13 +56,14 @@ fn statement(entry: Entry) -> Result<Statement> {
 }
 
 /// A day lasts to its end in UTC.
-fn expiry(value: &Value) -> Result<DateTime<Utc>> {
+fn expiry(value: &Value) -> Result<Time> {
     let text = match value {
         Value::String(text) => text.trim().into(),
         Value::Datetime(time) => time.to_string(),
         other => other.to_string(),
     };
-    let next_day = text.parse::<NaiveDate>().ok().and_then(|day| day.checked_add_days(Days::new(1)));
-    let end = next_day.map(|day| day.and_time(NaiveTime::MIN).and_utc()).or_else(|| text.parse().ok());
+    let end_of_day =
+        || Some(time::parse_date(&text)?.checked_add_days(Days::new(1))?.and_time(NaiveTime::MIN).and_utc());
+    let end = if text.contains(':') { time::parse(&text) } else { end_of_day() };
     end.with_context(|| format!("`expires` is {text}; write the day as YYYY-MM-DD"))
 }

@@ -4,14 +4,16 @@
 pub(super) mod cyclonedx;
 mod ignore;
 mod openvex;
+mod rules;
 mod scope;
 
 use anyhow::{Result, bail};
-use chrono::{DateTime, Utc};
 
+pub use self::rules::{Origin, Rules};
 pub use self::scope::{Scope, Selector};
 use super::document;
 use super::sbom::{Contents, is_cyclonedx};
+use crate::time::Time;
 
 /// What a statement is about. Each is a purl, or an id or name from the SBOM.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -28,8 +30,6 @@ pub enum Target {
 
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Statement {
-    /// `openvex`, `cyclonedx` or `ignore`.
-    pub format: &'static str,
     /// The vulnerability, by each id that the statement gives it.
     pub ids: Vec<String>,
     pub targets: Vec<Target>,
@@ -39,8 +39,8 @@ pub struct Statement {
     pub is_suppressing: bool,
     pub author: Option<String>,
     pub reason: Option<String>,
-    pub stated_at: Option<DateTime<Utc>>,
-    pub expires_at: Option<DateTime<Utc>>,
+    pub stated_at: Option<Time>,
+    pub expires_at: Option<Time>,
 }
 
 /// Reads a file of any of the three formats.

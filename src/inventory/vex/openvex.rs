@@ -42,7 +42,6 @@ fn statement(document: &Value, entry: &Value) -> Result<Statement> {
         "it names no product; list the packages' purls in `products`"
     );
     Ok(Statement {
-        format: "openvex",
         ids: vulnerability["aliases"].items().iter().filter_map(Node::string).chain([name.into()]).collect(),
         targets,
         status,

@@ -28,17 +28,25 @@ impl Selector {
         })
     }
 
-    pub fn matches(&self, ecosystem: &str, name: &str, version: Option<&str>) -> bool {
-        self.name.as_deref().is_none_or(|wanted| wanted == name)
-            && self
-                .ecosystem
-                .as_deref()
-                .is_none_or(|wanted| wanted == ecosystem || wanted == base_ecosystem(ecosystem))
-            && self.version.as_deref().is_none_or(|wanted| Some(wanted) == version.map(without_v))
+    pub fn matches(&self, ecosystem: Option<&str>, name: &str, version: Option<&str>) -> bool {
+        matches([&self.ecosystem, &self.name, &self.version].map(Option::as_deref), ecosystem, name, version)
     }
 }
 
-/// An SBOM, and the name of the project that it belongs to if there is one.
+/// `wanted` holds the three fields of a [`Selector`].
+pub fn matches(
+    wanted: [Option<&str>; 3],
+    ecosystem: Option<&str>,
+    name: &str,
+    version: Option<&str>,
+) -> bool {
+    let [wanted_ecosystem, wanted_name, wanted_version] = wanted;
+    wanted_name.is_none_or(|wanted| wanted == name)
+        && [None, ecosystem, ecosystem.map(base_ecosystem)].contains(&wanted_ecosystem)
+        && [None, version.map(without_v)].contains(&wanted_version)
+}
+
+/// A project and its SBOM. For what is said of all projects, no name and an empty SBOM.
 pub struct Scope<'a> {
     pub sbom: &'a Sbom,
     pub project: Option<&'a str>,
@@ -54,7 +62,8 @@ impl Scope<'_> {
             // That one product does not reach a flaw in a package says nothing about the package's
             // other users. An SBOM with no subject is taken for the product that it was paired with.
             Target::Part { product, package } => {
-                let is_nameless = self.sbom.subjects.is_empty() && !self.lists(product);
+                let is_nameless =
+                    self.project.is_some() && self.sbom.subjects.is_empty() && !self.lists(product);
                 (is_nameless || self.is_subject(product)).then(|| self.package(package))?
             }
         }
@@ -67,8 +76,11 @@ impl Scope<'_> {
     fn lists(&self, id: &str) -> bool {
         self.package(id).is_some_and(|selector| {
             self.sbom.components.iter().any(|component| {
-                let ecosystem = component.ecosystem.as_deref().unwrap_or_default();
-                selector.matches(ecosystem, &component.name, component.version.as_deref())
+                selector.matches(
+                    component.ecosystem.as_deref(),
+                    &component.name,
+                    component.version.as_deref(),
+                )
             })
         })
     }
@@ -80,7 +92,11 @@ impl Scope<'_> {
                 (
                     Some(selector),
                     Some(Selector { ecosystem: Some(ecosystem), name: Some(name), version }),
-                ) => selector.matches(&ecosystem, &name, version.as_deref().or(subject.version.as_deref())),
+                ) => selector.matches(
+                    Some(&ecosystem),
+                    &name,
+                    version.as_deref().or(subject.version.as_deref()),
+                ),
                 (Some(selector), _) => {
                     let version = subject.version.as_deref().map(without_v);
                     selector.name == subject.name

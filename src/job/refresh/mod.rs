@@ -75,7 +75,7 @@ pub async fn refresh(
         let session = base.at(transaction.preview().await?).with_batch("vanished_advisory", vanished)?;
         transaction.put_batches(&CHANGE, &occasion.changes(&session, "advisory_supersession").await?)?;
     }
-    Ok(())
+    super::findings::follow_advisories(transaction, base).await
 }
 
 /// The stored advisories that a refresh ends.

@@ -72,7 +72,7 @@ fn is_deliberate(ecosystem: &str, left: &str, right: &str) -> bool {
 
 #[test]
 fn ordering_agrees_with_the_corpus() {
-    let Some(path) = super::corpus("versions/osv-scalibr-semantic.zip") else { return };
+    let Some(path) = crate::support::corpus("versions/osv-scalibr-semantic.zip") else { return };
     let mut archive = zip::ZipArchive::new(File::open(path).unwrap()).unwrap();
     let (mut compared, mut differences) = (0, BTreeSet::new());
     for index in 0..archive.len() {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::json;
 use vulnlake::inventory::component::Component;
-use vulnlake::inventory::document::read_text;
+use vulnlake::inventory::document::File;
 use vulnlake::inventory::sbom::Sbom;
 use vulnlake::inventory::vex;
 
@@ -113,7 +113,8 @@ fn a_purl_list_reads_as_windows_and_spreadsheets_save_it() {
         "\u{feff}purl\r\n\"pkg:npm/ms@2.1.3\",\r\n\r\n# a note\r\nPKG:npm/ms@v2.1.3 # again\r\nlodash 4\r\n";
     let utf16 = list.encode_utf16().flat_map(u16::to_le_bytes).collect_vec();
     for bytes in [list.as_bytes(), &utf16] {
-        assert_eq!(read(&read_text(bytes).unwrap()), ["npm ms 2.1.3", "invalid purl"]);
+        let file = File { name: "list.txt".into(), bytes: bytes.into() };
+        assert_eq!(file.parse(|text| Ok(read(text))).unwrap(), ["npm ms 2.1.3", "invalid purl"]);
     }
 }
 

@@ -1,0 +1,173 @@
+//! The findings of tracked projects, as advisories and projects change.
+
+use serde_json::json;
+
+use super::{entry, history, lake_of, left_below, track};
+use crate::support::Sandbox;
+use crate::support::records::{day, nvd, osv, with};
+
+const CVE: &str = "CVE-2030-0001";
+const GHSA: &str = "GHSA-2222-2222-2222";
+
+fn findings(sandbox: &Sandbox) -> Vec<String> {
+    sandbox.rows("select project, version, canonical_id, status from finding order by 1, 2, 3")
+}
+
+#[test]
+fn a_withdrawal_ends_the_finding_and_keeps_the_advisory() {
+    let affected =
+        json!({"affected": [entry("Maven", "io.lettuce:lettuce-core", "introduced=0 fixed=6.5.1.RELEASE")]});
+    let sandbox = lake_of(&[with(osv(GHSA, 1, &[]), affected.clone())]);
+    track(&sandbox, "web", "pkg:maven/io.lettuce/lettuce-core@6.4.2.RELEASE");
+    assert_eq!(sandbox.rows("select status, fixed_version from finding"), ["open,6.5.1.RELEASE"]);
+    sandbox.import(&[with(with(osv(GHSA, 2, &[]), affected.clone()), json!({"withdrawn": day(2)}))]);
+    assert_eq!(sandbox.rows("select status, closed_at > opened_at from finding"), ["withdrawn,true"]);
+    assert_eq!(
+        sandbox.rows("select change_type from advisory_change order by changed_at"),
+        ["created", "withdrawn"]
+    );
+
+    sandbox.import(&[with(osv(GHSA, 3, &[]), affected)]);
+    assert_eq!(sandbox.rows("select status, opened_at > first_seen_at from finding"), ["open,true"]);
+    assert_eq!(
+        history(&sandbox),
+        [",open,matched", "open,withdrawn,no_longer_affected", "withdrawn,open,matched"]
+    );
+}
+
+#[test]
+fn a_withdrawal_that_drops_aliases_and_packages_still_ends_the_one_finding() {
+    for (others, canonical_id) in [(vec![], GHSA), (vec![nvd(CVE, 1)], CVE)] {
+        let sandbox = lake_of(&[vec![left_below("2.0.0", GHSA, 1, &[CVE])], others].concat());
+        track(&sandbox, "web", "pkg:npm/left@1.0.0");
+        sandbox.import(&[with(osv(GHSA, 2, &[]), json!({"withdrawn": day(2)}))]);
+        assert_eq!(findings(&sandbox), [format!("web,1.0.0,{canonical_id},withdrawn")]);
+        assert_eq!(history(&sandbox), [",open,matched", "open,withdrawn,no_longer_affected"]);
+    }
+}
+
+#[test]
+fn a_finding_stays_open_while_any_record_covers_the_version() {
+    let sandbox = lake_of(&[left_below("2.0.0", GHSA, 1, &[CVE]), left_below("2.0.0", "TEST-1", 1, &[CVE])]);
+    track(&sandbox, "web", "pkg:npm/left@1.0.0");
+    assert_eq!(
+        sandbox.rows("select source, source_id from finding_match order by 2"),
+        [&format!("osv,{GHSA}"), "osv,TEST-1"]
+    );
+    sandbox.import(&[with(osv(GHSA, 2, &[]), json!({"withdrawn": day(2)}))]);
+    sandbox.import(&[left_below("nightly", "TEST-1", 2, &[CVE])]);
+    assert_eq!(findings(&sandbox), [format!("web,1.0.0,{CVE},open")]);
+    sandbox.import(&[left_below("1.0.0", "TEST-1", 3, &[CVE])]);
+    assert_eq!(findings(&sandbox), [format!("web,1.0.0,{CVE},withdrawn")]);
+}
+
+#[test]
+fn a_project_is_known_before_any_advisory_and_matched_when_one_comes() {
+    let sandbox = Sandbox::new();
+    track(&sandbox, "web", "pkg:npm/left@1.0.0 pkg:npm/right@%5E1.0.0");
+    track(&sandbox, "api", "pkg:npm/left@3.0.0");
+    let components =
+        "select project, package_name, version, unchecked_reason from inventory_component order by 1, 2";
+    assert_eq!(
+        sandbox.rows(components),
+        ["api,left,3.0.0,", "web,left,1.0.0,", "web,right,^1.0.0,no exact version"]
+    );
+    sandbox.import(&[left_below("2.0.0", GHSA, 1, &[])]);
+    assert_eq!(findings(&sandbox), [format!("web,1.0.0,{GHSA},open")]);
+
+    // Neither a new stamp nor the same SBOM writes a finding again.
+    sandbox.import(&[left_below("2.0.0", GHSA, 2, &[])]);
+    assert!(track(&sandbox, "api", "pkg:npm/left@3.0.0").starts_with("Nothing to commit"));
+    assert_eq!(sandbox.rows("select count(*) from versions.finding_state"), ["1"]);
+}
+
+#[test]
+fn a_project_that_moves_on_fixes_its_finding_and_keeps_its_old_sboms() {
+    let sandbox = lake_of(&[left_below("2.0.0", GHSA, 1, &[])]);
+    track(&sandbox, "web", "pkg:npm/left@1.0.0");
+    track(&sandbox, "web", "pkg:npm/left@1.5.0");
+    assert_eq!(findings(&sandbox), [format!("web,1.0.0,{GHSA},fixed"), format!("web,1.5.0,{GHSA},open")]);
+    sandbox.ok(&["inventory", "remove", "web"]);
+    sandbox.import(&[with(osv(GHSA, 2, &[]), json!({"withdrawn": day(2)}))]);
+    let reasons = sandbox.rows("select status, closed_reason from finding order by version");
+    assert_eq!(reasons, ["fixed,package_changed", "fixed,project_removed"]);
+    assert_eq!(sandbox.rows("select count(*) from inventory_component"), ["0"]);
+    let sboms = sandbox.rows("select action, raw_text from inventory_sbom order by lake_commit");
+    assert_eq!(sboms, ["added,pkg:npm/left@1.0.0", "added,pkg:npm/left@1.5.0", "removed,"]);
+    assert!(sandbox.run(&["inventory", "remove", "wbe"]).stderr.contains("no project `wbe` is tracked"));
+}
+
+#[test]
+fn losing_the_version_is_no_fix() {
+    let sandbox = lake_of(&[left_below("2.0.0", GHSA, 1, &[])]);
+    track(&sandbox, "web", "pkg:npm/left@1.0.0");
+    track(&sandbox, "web", "pkg:npm/left@%5E1.0.0");
+    assert_eq!(findings(&sandbox), [format!("web,1.0.0,{GHSA},open")]);
+    sandbox.import(&[left_below("1.0.0", GHSA, 2, &[])]);
+    assert_eq!(findings(&sandbox), [format!("web,1.0.0,{GHSA},withdrawn")]);
+}
+
+#[test]
+fn identity_and_first_sighting_survive_a_merge_and_a_split() {
+    let sandbox = lake_of(&[left_below("2.0.0", GHSA, 1, &[])]);
+    track(&sandbox, "web", "pkg:npm/left@1.0.0");
+    let identity = |id: &str| {
+        sandbox.rows(&format!("select finding_id, first_seen_at from finding where canonical_id = '{id}'"))
+    };
+    let original = identity(GHSA);
+    sandbox.import(&[left_below("2.0.0", "TEST-1", 1, &[CVE])]);
+    sandbox.import(&[left_below("2.0.0", GHSA, 2, &[CVE])]);
+    assert_eq!((findings(&sandbox).len(), identity(CVE)), (1, original.clone()));
+
+    sandbox.import(&[left_below("2.0.0", "TEST-1", 2, &[])]);
+    assert_eq!(identity(CVE), original);
+    assert_eq!(
+        sandbox.rows("select count(distinct finding_id), count(distinct first_seen_at) from finding"),
+        ["2,1"]
+    );
+    assert_eq!(history(&sandbox), [",open,matched", ",open,matched", "open,merged,merged", ",open,split"]);
+}
+
+#[test]
+fn a_link_from_a_record_without_packages_renames_open_and_ended_findings() {
+    let sandbox = lake_of(&[left_below("2.0.0", "TEST-1", 1, &[])]);
+    track(&sandbox, "web", "pkg:npm/left@1.0.0");
+    track(&sandbox, "web", "pkg:npm/left@1.1.0");
+    sandbox.import(&[osv(GHSA, 1, &["TEST-1"])]);
+    assert_eq!(findings(&sandbox), [format!("web,1.0.0,{GHSA},fixed"), format!("web,1.1.0,{GHSA},open")]);
+    assert_eq!(history(&sandbox).len(), 3);
+}
+
+#[test]
+fn a_bundle_gives_a_finding_for_each_of_its_advisories() {
+    let sandbox = lake_of(&[left_below("2.0.0", "TEST-1", 1, &[CVE, "CVE-2030-0002"])]);
+    track(&sandbox, "web", "pkg:npm/left@1.0.0");
+    assert_eq!(findings(&sandbox), [&format!("web,1.0.0,{CVE},open"), "web,1.0.0,CVE-2030-0002,open"]);
+}
+
+#[test]
+fn many_sboms_are_added_at_once_and_a_broken_one_costs_only_itself() {
+    let sandbox = lake_of(&[left_below("2.0.0", GHSA, 1, &[])]);
+    sandbox.write("web.cdx.json", json!({"components": [{"purl": "pkg:npm/left@1.0.0"}]}).to_string());
+    sandbox.write("api.txt", "pkg:npm/left@1.0.0");
+    sandbox.write("cut.json", "{");
+    let run = sandbox.run(&["inventory", "add", "--name-by-file", "web.cdx.json", "cut.json", "api.txt"]);
+    assert!(run.code == 1 && run.stderr.contains("cannot read cut.json"), "{run:?}");
+    assert_eq!(sandbox.rows("select project from finding order by 1"), ["api", "web"]);
+    assert_eq!(sandbox.run(&["inventory", "add", "web.cdx.json", "api.txt", "--project", "web"]).code, 1);
+}
+
+#[test]
+fn an_import_that_races_with_additions_misses_no_project() {
+    let sandbox = Sandbox::new();
+    sandbox.write("purls.txt", "pkg:npm/left@1.0.0");
+    sandbox.write("record.json", left_below("2.0.0", GHSA, 1, &[]).to_string());
+    let add = |project| vec!["inventory", "add", "purls.txt", "--project", project];
+    std::thread::scope(|threads| {
+        for args in [add("a"), add("b"), vec!["import", "record.json"], add("c"), add("a")] {
+            let sandbox = &sandbox;
+            threads.spawn(move || sandbox.ok(&args));
+        }
+    });
+    assert_eq!(sandbox.rows("select project from finding order by 1"), ["a", "b", "c"]);
+}
