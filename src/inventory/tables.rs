@@ -28,7 +28,7 @@ pub static PROJECT_RETRACTION: Table = Table::of_retractions(AREA, "project_retr
 pub static PROJECT: Table =
     Table::new::<Project>(AREA, Derived, "project", "The projects, tracked or removed.")
         .retracted_by(&PROJECT_RETRACTION)
-        .unique_on("project")
+        .unique_on(&["project"])
         .ordered_by(&["project"]);
 pub static COMPONENT: Table =
     Table::new::<ComponentRow>(AREA, Derived, "component", "What each project ships.")
@@ -45,7 +45,7 @@ pub static RULE: Table = Table::new::<Rule>(AREA, Derived, "vex_rule", "Statemen
 pub static FINDING_RETRACTION: Table = Table::of_retractions(AREA, "finding_retraction");
 pub static FINDING: Table = Table::new::<Finding>(AREA, Derived, "finding_state", "Findings, open or ended.")
     .retracted_by(&FINDING_RETRACTION)
-    .unique_on("finding_id")
+    .unique_on(&["finding_id"])
     .ordered_by(&["project"]);
 pub static TRANSITION: Table =
     Table::new::<Transition>(AREA, Derived, "finding_transition", "Each change of a finding's status.");
