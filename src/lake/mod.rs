@@ -94,10 +94,13 @@ impl Lake {
                 // Either a writer passed between our reads, or an entry is lost.
                 let next = self.commit(head.number + 1).await?;
                 Arc::make_mut(head).advance(next)?;
-            } else if absent.is_some() {
-                return Ok(head.clone());
             }
-            width = (width * 4).min(READ_AHEAD);
+            width = match absent {
+                // An absent entry is the end of the log only if the one after it is absent too.
+                Some(absent) if !is_gap && absent as u64 + 1 < width => return Ok(head.clone()),
+                Some(_) => 2,
+                None => (width * 4).min(READ_AHEAD),
+            };
         }
     }
 
