@@ -74,6 +74,12 @@ pub(super) fn split(
             let here = Document { range: splitter.at..splitter.at, kind: None };
             Err(anyhow!("{}: {cause}", splitter.chunk.place(&here)))
         }
+        Err(Halt::Broken(_))
+            if has_extension(name, &["zip"])
+                || (name.ends_with(".gz") && splitter.chunk.bytes.is_empty()) =>
+        {
+            Err(anyhow!("{name}: it is not the archive that its name says; the download may have failed"))
+        }
         Err(Halt::Broken(_) | Halt::Stray) => {
             (splitter.emit)(Chunk { input, name: name.into(), is_stray: true, ..Chunk::default() })
         }
@@ -200,7 +206,7 @@ impl Splitter<'_> {
         if self.rest().starts_with(b"[") && depth < MAX_LIST_DEPTH {
             return self.list(depth);
         }
-        let kind = match self.scan(kind::of_object)?.unwrap_or(Shape::Unknown) {
+        let kind = match self.shape(0, depth)? {
             Shape::Page(offset) if depth < MAX_LIST_DEPTH => {
                 return self.inside(offset, |this| this.list(depth));
             }
@@ -209,16 +215,34 @@ impl Splitter<'_> {
                     this.bracketed(Some(Kind::Advisory(crate::advisory::Source::Nvd)))
                 });
             }
-            Shape::Wrapper(offset) => {
-                let inner = self.scan(|rest| kind::of_object(&rest[offset..]))?;
-                let Ok(Shape::Document(kind)) = inner else { return self.bracketed(None) };
-                return self.inside(offset, |this| this.bracketed(Some(kind)));
-            }
+            Shape::Wrapper(offset) => match self.shape(offset, depth)? {
+                Shape::Document(kind) if self.is_broken_line()? => {
+                    self.is_known = true;
+                    self.at += offset;
+                    return self.line(Some(kind));
+                }
+                Shape::Document(kind) => return self.inside(offset, |this| this.bracketed(Some(kind))),
+                _ => None,
+            },
             Shape::Document(kind) => Some(kind),
             Shape::Page(_) | Shape::Unknown => None,
         };
         self.is_known |= kind.is_some();
         if depth == 0 && self.is_line()? { self.line(kind) } else { self.bracketed(kind) }
+    }
+
+    /// What the object at `offset` is. A broken line is not followed into the lines after it.
+    fn shape(&mut self, offset: usize, depth: usize) -> Result<Shape, Halt> {
+        let of_object = |rest: &[u8]| kind::of_object(&rest[offset..]);
+        let near = self.scan(|rest| match of_object(rest) {
+            Err(Stop::Incomplete) if depth == 0 && rest.contains(&b'\n') => Ok(None),
+            found => found.map(Some),
+        })?;
+        Ok(match near {
+            Ok(Some(shape)) => shape,
+            Ok(None) if !self.is_line()? => self.scan(of_object)?.unwrap_or(Shape::Unknown),
+            _ => Shape::Unknown,
+        })
     }
 
     /// Reads the member at `offset` of the object at hand, and passes over the rest of the object.
@@ -263,7 +287,13 @@ impl Splitter<'_> {
     /// Whether the object at hand is taken as a line, without following its brackets. That is
     /// quicker, and lets the lines after a broken one be read.
     fn is_line(&mut self) -> Result<bool, Halt> {
-        let Some(end) = self.line_end()? else { return Ok(false) };
+        let is_at_end = self.is_at_end;
+        // Objects may follow one another with no line end at all, as `unzip -p` prints them.
+        let end = self.scan(|rest| match memchr::memchr(b'\n', rest) {
+            None if !is_at_end => json::value_end(rest, 0).map(|_| None).or(Err(Stop::Incomplete)),
+            end => Ok(end),
+        })?;
+        let Ok(Some(end)) = end else { return Ok(false) };
         let line = self.rest()[..end].trim_ascii_end();
         let is_whole = line.ends_with(b"}");
         if self.is_in_lines && is_whole {
@@ -280,6 +310,11 @@ impl Splitter<'_> {
             && next.map_or(self.is_in_lines, |byte| !b" \t\"}]".contains(&byte));
         self.is_in_lines = is_alone || is_broken;
         Ok(self.is_in_lines)
+    }
+
+    fn is_broken_line(&mut self) -> Result<bool, Halt> {
+        Ok(self.is_line()?
+            && self.line_end()?.is_some_and(|end| json::value_end(&self.rest()[..end], 0).is_err()))
     }
 
     fn line(&mut self, kind: Option<Kind>) -> Result<(), Halt> {
