@@ -23,7 +23,10 @@ pub enum Format {
 #[error("standard output was closed")]
 pub struct Closed;
 
-struct Stdout(io::Stdout);
+struct Stdout {
+    out: io::Stdout,
+    is_terminal: bool,
+}
 
 fn mark_closed(error: io::Error) -> io::Error {
     if error.kind() == io::ErrorKind::BrokenPipe { io::Error::other(Closed) } else { error }
@@ -31,17 +34,25 @@ fn mark_closed(error: io::Error) -> io::Error {
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).map_err(mark_closed)
+        if !self.is_terminal {
+            return self.out.write(bytes).map_err(mark_closed);
+        }
+        // CSV and JSON are exact in a file or a pipe, but a terminal would obey what they quote.
+        for chunk in bytes.utf8_chunks() {
+            self.out.write_all(printable(chunk.valid()).as_bytes())?;
+            self.out.write_all(chunk.invalid())?;
+        }
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush().map_err(mark_closed)
+        self.out.flush().map_err(mark_closed)
     }
 }
 
 /// Buffered, so flush it.
 pub fn stdout() -> impl Write + Send {
-    BufWriter::with_capacity(64 << 10, Stdout(io::stdout()))
+    BufWriter::with_capacity(64 << 10, Stdout { out: io::stdout(), is_terminal: io::stdout().is_terminal() })
 }
 
 pub fn terminal_width() -> Option<u16> {
