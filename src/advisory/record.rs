@@ -106,7 +106,8 @@ fn cpe_print(cpe: &Cpe) -> i64 {
 pub(super) fn english<'a>(
     texts: impl Iterator<Item = (Option<Text<'a>>, Option<Text<'a>>)>,
 ) -> Option<Text<'a>> {
-    let is_english = |language: &Text| language.get(..2).is_some_and(|code| code.eq_ignore_ascii_case("en"));
+    let is_english =
+        |language: &Text| language.trim().get(..2).is_some_and(|code| code.eq_ignore_ascii_case("en"));
     let texts =
         texts.filter(|(language, _)| language.as_ref().is_none_or(is_english)).filter_map(|(_, text)| text);
     texts.max_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)))
