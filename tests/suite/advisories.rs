@@ -1,34 +1,104 @@
-//! The advisory rules, through the binary.
+//! The advisory rules, as the sqllogictest files of `tests/sql/` state them.
+//!
+//! Beside SQL, a query may be a commit, whose result is its counts. Its first line is `import`, or
+//! `sync DAY` for copies that were produced and fetched on that day of January 2026. Each further
+//! line is one input:
+//!
+//! ```text
+//! osv|ghsa|nvd|cvelist ID DAY [ALIAS...] [{more fields}]
+//! kev DAY CVE...
+//! epss DAY CVE,SCORE...
+//! file NAME TEXT             with \n for a line end
+//! ```
+
+use std::io;
 
 use serde_json::json;
+use sqllogictest::{DB, DBOutput, DefaultColumnType, Runner};
+use vulnlake::input::Input;
 
-use crate::support::Sandbox;
-use crate::support::records::{day, nvd, osv, with};
+use crate::support::MemoryLake;
+use crate::support::records::{cvelist, day, epss, ghsa, kev, nvd, osv, with};
 
-#[test]
-fn one_live_record_keeps_a_rejected_cve_live() {
-    let sandbox = Sandbox::new().with_env("TZ", "Asia/Tokyo");
-    let rejected = with(nvd("CVE-2026-0001", 1), json!({"vulnStatus": "Rejected"}));
-    sandbox.import(&[rejected, osv("GHSA-a", 1, &["CVE-2026-0001"])]);
-    assert_eq!(sandbox.rows("select status, has_conflict from advisory_canonical"), ["active,true"]);
+/// The columns that are unique and never NULL in each view. The other views list a record's items.
+const GRAINS: [(&str, &str); 13] = [
+    ("advisory_source_record", "lake_commit, position"),
+    ("advisory_record", "source, source_id"),
+    ("advisory_alias", "source, source_id, relation, alias_value"),
+    ("advisory_weakness", "source, source_id, cwe_id"),
+    ("advisory_member", "canonical_id, source, source_id"),
+    ("advisory_canonical", "canonical_id"),
+    ("advisory_change", "canonical_id, lake_commit"),
+    ("parse_error", "raw_hash"),
+    ("kev", "cve_id"),
+    ("epss", "cve_id"),
+    ("signal_file", "version"),
+    ("source_summary", "source"),
+    ("stored.canonical", "version"),
+];
 
-    sandbox.import(&[with(osv("GHSA-a", 2, &["CVE-2026-0001"]), json!({"withdrawn": day(2)}))]);
-    assert_eq!(sandbox.rows("select status, has_conflict from advisory_canonical"), ["rejected,false"]);
-    assert_eq!(
-        sandbox.rows("select change_type from advisory_change order by lake_commit"),
-        ["created", "rejected"]
-    );
+fn input(line: &str) -> Input {
+    if let Some((name, text)) = line.strip_prefix("file ").and_then(|rest| rest.split_once(' ')) {
+        return Input::bytes(name, text.replace("\\n", "\n"));
+    }
+    let (words, fields) = line.split_at(line.find('{').unwrap_or(line.len()));
+    let number = |word: &str| word.parse().unwrap();
+    let record = match words.split_whitespace().collect::<Vec<_>>()[..] {
+        ["epss", day, ref rows @ ..] => return Input::bytes("epss.csv", epss(number(day), rows)),
+        ["kev", day, ref cves @ ..] => kev(number(day), cves),
+        ["osv", id, day, ref aliases @ ..] => osv(id, number(day), aliases),
+        ["ghsa", id, day, ref aliases @ ..] => ghsa(id, number(day), aliases),
+        ["nvd", id, day] => nvd(id, number(day)),
+        ["cvelist", id, day] => cvelist(id, number(day)),
+        _ => panic!("not an input: {line}"),
+    };
+    let fields = if fields.is_empty() { json!({}) } else { serde_json::from_str(fields).expect(line) };
+    Input::bytes("record.json", with(record, fields).to_string())
 }
 
-#[test]
-fn an_advisory_that_gains_a_cve_is_superseded_and_still_resolves() {
-    let sandbox = Sandbox::new();
-    sandbox.import(&[osv("GHSA-a", 1, &[])]);
-    sandbox.import(&[osv("GHSA-a", 2, &["CVE-2026-0001"])]);
-    sandbox.import(&[osv("GHSA-a", 3, &["CVE-2026-0002"])]);
-    let superseded = "select canonical_id, successor_id from advisory_change where change_type = 'superseded' order by lake_commit";
-    assert_eq!(sandbox.rows(superseded), ["GHSA-a,CVE-2026-0001", "CVE-2026-0001,CVE-2026-0002"]);
-    for id in ["ghsa-A", "cve-2026-0001"] {
-        assert!(sandbox.ok(&["show", id]).starts_with("CVE-2026-0002"));
+fn answer(lake: &MemoryLake, query: &str) -> anyhow::Result<Vec<String>> {
+    let inputs = query.lines().skip(1).map(input);
+    let inputs = match query.lines().next().unwrap_or_default().split(' ').collect::<Vec<_>>()[..] {
+        ["import"] => inputs.collect(),
+        ["sync", number] => {
+            let fetched_at = day(number.parse()?).parse()?;
+            inputs.map(|input| Input { fetched_at, produced_at: Some(fetched_at), ..input }).collect()
+        }
+        _ => return lake.query(query),
+    };
+    let report = lake.read(inputs)?;
+    let counts =
+        report.total().each().filter(|(_, count)| *count > 0).map(|(name, count)| format!("{count} {name}"));
+    let no_commit = report.commit.is_none().then(|| "no commit".into());
+    Ok(vec![counts.chain(no_commit).collect::<Vec<_>>().join(", ")])
+}
+
+impl DB for MemoryLake {
+    type Error = io::Error;
+    type ColumnType = DefaultColumnType;
+
+    fn run(&mut self, query: &str) -> io::Result<DBOutput<DefaultColumnType>> {
+        let rows = answer(self, query).map_err(|error| io::Error::other(format!("{error:#}")))?;
+        Ok(DBOutput::Rows { types: Vec::new(), rows: rows.into_iter().map(|row| vec![row]).collect() })
     }
 }
+
+fn run(name: &str) {
+    let lake = MemoryLake::new();
+    let mut runner = Runner::new(|| async { Ok(lake.clone()) });
+    if let Err(error) = runner.run_file(format!("{}/tests/sql/{name}.slt", env!("CARGO_MANIFEST_DIR"))) {
+        panic!("{}", error.display(false));
+    }
+    for (view, key) in GRAINS {
+        let has_null = key.replace(',', " is null or") + " is null";
+        let faults =
+            lake.rows(&format!("select {key} from {view} group by {key} having count(*) > 1 or {has_null}"));
+        assert_eq!(faults, [""; 0], "the grain of {view}");
+    }
+}
+
+macro_rules! files {
+    ($($name:ident),+) => { $(#[test] fn $name() { run(stringify!($name)) })+ };
+}
+
+files!(records, revisions, groups, status, precedence, changes, signals);

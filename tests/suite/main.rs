@@ -1,7 +1,11 @@
 //! The one integration-test binary.
 
 mod advisories;
+mod catalog;
 mod corpus;
+mod import;
 mod inventory;
+mod lake;
+mod reading;
 mod support;
 mod upstream;

@@ -5,7 +5,9 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use object_store::aws::AmazonS3Builder;
 use tempfile::TempDir;
+use vulnlake::lake::store::{self, Store};
 
 const BUCKET: &str = "lakes";
 const KEY: &str = "test-key";
@@ -49,6 +51,14 @@ impl Minio {
     /// `BUCKET/PREFIX`, not used before.
     pub fn new_prefix(&self) -> String {
         format!("{BUCKET}/{}", uuid::Uuid::new_v4())
+    }
+
+    /// A store under a new prefix.
+    pub fn new_store(&self) -> Store {
+        let builder = self.env().into_iter().fold(AmazonS3Builder::new(), |builder, (name, value)| {
+            builder.with_config(name.to_lowercase().parse().unwrap(), value)
+        });
+        store::s3(builder, &self.new_prefix()).unwrap()
     }
 
     pub fn env(&self) -> [(&'static str, String); 4] {

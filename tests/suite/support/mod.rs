@@ -1,6 +1,9 @@
-//! What the tests share: the real binary in a scratch folder, and a real S3 server.
+//! What the tests share: the real binary in a scratch folder, a lake in memory, and stores.
 
+mod faulty;
+mod memory;
 mod minio;
+pub mod pack;
 pub mod records;
 
 use std::path::{Path, PathBuf};
@@ -9,7 +12,12 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub use self::faulty::{Fault, Faulty};
+pub use self::memory::{MemoryLake, block_on};
 pub use self::minio::Minio;
+
+/// The folder of invented advisories that the README imports.
+pub const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/sample");
 
 /// A scratch folder in which the binary runs, with none of the caller's settings or secrets.
 pub struct Sandbox {
@@ -28,6 +36,13 @@ impl Sandbox {
     /// Its lake is `./lake`.
     pub fn new() -> Self {
         Self { folder: TempDir::new().unwrap(), env: Vec::new() }
+    }
+
+    /// Its lake holds [`SAMPLE`].
+    pub fn with_sample() -> Self {
+        let sandbox = Self::new();
+        sandbox.ok(&["import", SAMPLE]);
+        sandbox
     }
 
     /// Its lake is under a new prefix of `server`.
@@ -73,6 +88,14 @@ impl Sandbox {
         run.stdout
     }
 
+    /// The stderr of a command that must exit 1.
+    #[track_caller]
+    pub fn fails(&self, args: &[&str]) -> String {
+        let run = self.run(args);
+        assert_eq!(run.code, 1, "{args:?}: {}{}", run.stdout, run.stderr);
+        run.stderr
+    }
+
     /// Imports these documents as one file of lines, and returns the summary.
     #[track_caller]
     pub fn import(&self, documents: &[Value]) -> String {
@@ -97,6 +120,12 @@ impl Run {
             stderr: text(&output.stderr),
         }
     }
+}
+
+#[track_caller]
+pub fn assert_has(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
 
 pub fn lines(documents: &[Value]) -> String {
