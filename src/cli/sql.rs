@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
 
-use super::{Context, Exit, page};
+use super::{Context, Exit, is_closed_pipe, page};
 use crate::query::output::{self, Format};
 use crate::query::{Limits, Session};
 use crate::text::decoded;
@@ -38,7 +38,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let limits = Limits { memory: Some((args.memory_limit as usize) << 20) };
     let session = Session::limited(&context.lake, context.lake.snapshot().await?, limits)?;
     let query = args.query.map_or_else(|| io::read_to_string(decoded(io::stdin())), Ok)?;
-    let rows = output::write(session.sql(&query).await?, args.format, page::terminal_width(), page::stdout())
-        .await?;
-    Ok(if args.fail_if_rows && rows > 0 { Exit::Matched } else { Exit::Done })
+    let frame = session.sql(&query).await?;
+    let has_rows = match output::write(frame, args.format, page::terminal_width(), page::stdout()).await {
+        // Piping a check into `head` must not make it pass.
+        Err(error) if is_closed_pipe(&error) => true,
+        rows => rows? > 0,
+    };
+    Ok(if args.fail_if_rows && has_rows { Exit::Matched } else { Exit::Done })
 }

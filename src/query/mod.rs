@@ -7,6 +7,7 @@ pub mod output;
 mod provider;
 mod schemas;
 mod session;
+mod statement;
 mod window;
 
 pub use self::key_set::KeySet;

@@ -12,6 +12,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use comfy_table::{CellAlignment, ContentArrangement, presets};
 use datafusion::prelude::{DataFrame, Expr};
 use futures::TryStreamExt;
+use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression;
@@ -41,7 +42,7 @@ pub async fn write(
     width: Option<u16>,
     out: impl Write + Send,
 ) -> Result<usize> {
-    let mut batches = without_unions(frame)?.execute_stream().await?;
+    let mut batches = without_unions(with_distinct_names(frame)?)?.execute_stream().await?;
     // A query that fails at once prints nothing, not even a header.
     let mut next = batches.try_next().await?;
     let mut sink = sink(format, batches.schema(), width, out)?;
@@ -62,6 +63,20 @@ pub fn deserialize<T: DeserializeOwned>(batches: &[RecordBatch]) -> Result<Vec<T
     batches.iter().try_for_each(|batch| writer.write(batch))?;
     writer.finish()?;
     Ok(serde_json::from_slice(&json)?)
+}
+
+/// Columns of a join that share a name become `TABLE.COLUMN`: JSON and Parquet hold each name once.
+fn with_distinct_names(frame: DataFrame) -> Result<DataFrame> {
+    let shared = frame.schema().fields().iter().map(|field| field.name()).duplicates().collect_vec();
+    if shared.is_empty() {
+        return Ok(frame);
+    }
+    let columns = frame.schema().columns().into_iter().map(|column| match column.flat_name() {
+        name if shared.contains(&&column.name) => Expr::from(column).alias(name),
+        _ => column.into(),
+    });
+    let columns = columns.collect_vec();
+    Ok(frame.select(columns)?)
 }
 
 /// `json_get` and `->` give an Arrow union, which no output format holds. It becomes JSON text.

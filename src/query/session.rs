@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 
 use super::provider::LAKE_URL;
 use super::schemas::{CATALOG, Names};
-use super::{KeySet, functions, output, window};
+use super::{KeySet, functions, output, statement, window};
 use crate::lake::{Lake, Snapshot, Table};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -125,6 +125,7 @@ impl Session {
 
     /// Plans one statement, refusing any that would change something.
     pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
+        statement::check_size(sql)?;
         let state = self.state()?;
         let plan = state.create_logical_plan(sql).await?;
         let read_only =

@@ -120,12 +120,36 @@ fn csv_is_made_safe_on_a_terminal() {
 fn sql_streams_and_stops_when_its_reader_does() {
     let sandbox = Sandbox::with_sample();
     let endless = "select value from generate_series(1, 1000000000000)";
-    let mut child =
-        sandbox.command(&["sql", "--format", "csv", endless]).stdout(Stdio::piped()).spawn().unwrap();
-    let mut start = [0; 10];
-    child.stdout.take().unwrap().read_exact(&mut start).unwrap();
-    assert_eq!(&start, b"value\n1\n2\n");
-    assert!(child.wait().unwrap().success());
+    for (flag, code) in [("--memory-limit=64", 0), ("--fail-if-rows", 3)] {
+        let mut child = sandbox
+            .command(&["sql", "--format", "csv", flag, endless])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut start = [0; 10];
+        child.stdout.take().unwrap().read_exact(&mut start).unwrap();
+        assert_eq!(&start, b"value\n1\n2\n");
+        assert_eq!(child.wait().unwrap().code(), Some(code));
+    }
+}
+
+#[test]
+fn columns_that_share_a_name_are_told_apart() {
+    let sql =
+        "select k.cve_id, vendor, e.cve_id from kev as k cross join epss as e order by e.cve_id desc limit 1";
+    assert_eq!(
+        parsed(&Sandbox::with_sample().ok(&["sql", "--format", "ndjson", sql])),
+        json!({"k.cve_id": "CVE-1970-0001", "vendor": "Example", "e.cve_id": "CVE-1970-0003"})
+    );
+}
+
+#[test]
+fn a_long_chain_is_refused_and_a_long_list_is_not() {
+    let lake = MemoryLake::new();
+    for link in [" + 1", " or true", " union all select 1"] {
+        assert_has(lake.query(&format!("select 1{}", link.repeat(20_000))).unwrap_err(), "the limit is 2000");
+    }
+    assert_eq!(lake.rows(&format!("select 'a' in ({}'a')", "'b or c', ".repeat(3000))), ["true"]);
 }
 
 #[test]

@@ -1,0 +1,35 @@
+//! Refuses a statement that would overflow the stack. The parser limits nesting in brackets, but
+//! each link of a chain such as `a or b or c` is a level of the plan too.
+
+use anyhow::{Result, ensure};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::keywords::Keyword::{
+    AND, AT, EXCEPT, IN, INTERSECT, IS, JOIN, LIKE, OR, UNION,
+};
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+
+const MAX_OPERATORS: usize = 2000;
+
+fn is_operator(token: &Token) -> bool {
+    match token {
+        Token::Word(word) => {
+            matches!(word.keyword, AND | AT | EXCEPT | IN | INTERSECT | IS | JOIN | LIKE | OR | UNION)
+        }
+        Token::Whitespace(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_) => {
+            false
+        }
+        Token::Comma | Token::Period | Token::LParen | Token::RParen => false,
+        _ => true,
+    }
+}
+
+pub fn check_size(sql: &str) -> Result<()> {
+    if sql.len() > MAX_OPERATORS {
+        let count = Tokenizer::new(&GenericDialect, sql).tokenize()?.into_iter().filter(is_operator).count();
+        ensure!(
+            count <= MAX_OPERATORS,
+            "the statement has {count} operators, and the limit is {MAX_OPERATORS}; write long lists with `in (...)` or `values`"
+        );
+    }
+    Ok(())
+}
