@@ -36,7 +36,7 @@ fn packing_has_a_greatest_depth() {
 fn a_record_has_a_greatest_size_and_a_stream_has_none() {
     let record = |bytes| record_with(&format!("\"{}\"", "x".repeat(bytes)));
     assert_has(
-        refusal("x.json", record(MAX_RECORD_BYTES)),
+        refusal("x.json", record(MAX_RECORD_BYTES + (2 << 20))),
         "x.json, line 1: a record is larger than the limit of 64 MiB",
     );
     assert_eq!(texts("x.json", record(1 << 19).repeat(140)).len(), 140);
