@@ -1,8 +1,9 @@
 -- suppression: the VEX statements and ignore entries that are stored now: who said what, why, and until when.
 -- Grain: one row per statement, vulnerability id and package.
+--   project: The project that the statement is for. NULL for all projects.
 --   version: The version that it is limited to.
 select
-    project,
+    nullif(project, '') as project,
     vulnerability_id,
     ecosystem,
     package_name,

@@ -150,7 +150,7 @@ fn named_for(path: &Path) -> Result<String> {
 
 async fn commit(context: &Context, edit: &Edit) -> Result<()> {
     let report = edit.commit(&context.lake).await?;
-    let Tally { opened, suppressed, closed, .. } = report.findings;
+    let Tally { opened, suppressed, closed } = report.findings;
     let [opened, suppressed, closed] = [opened, suppressed, closed].map(grouped);
     let count: usize = edit.sboms.iter().map(|new| new.sbom.components.len()).sum();
     let components = if edit.sboms.is_empty() {

@@ -111,6 +111,10 @@ impl<'a> Changes<'a> {
                 }
                 (_, _, None) => continue,
             };
+            if let Presence::Shipped(component, _) = presence {
+                // An import finds findings by their key, so an ended one must follow a new source package.
+                after.package_key = component.package_key.unwrap_or_default();
+            }
             for merged in earlier.iter().skip(1) {
                 after.first_seen_at = after.first_seen_at.min(merged.first_seen_at);
                 self.end(merged, at.now);

@@ -16,7 +16,7 @@ pub static ALL: &[&Table] = &[
     &PROJECT_RETRACTION,
     &VEX_FILE,
     &RULE,
-    &VEX_RETRACTION,
+    &RULE_RETRACTION,
     &FINDING,
     &FINDING_RETRACTION,
     &TRANSITION,
@@ -35,12 +35,15 @@ pub static COMPONENT: Table =
         .retracted_by(&PROJECT_RETRACTION)
         .ordered_by(&["project"]);
 
-pub static VEX_RETRACTION: Table = Table::of_retractions(AREA, "vex_retraction");
+/// Stands for the project of a statement that is for all of them. No project has this name.
+pub const ALL_PROJECTS: &str = "";
+
 pub static VEX_FILE: Table =
-    Table::new::<VexFile>(AREA, Evidence, "vex_file", "VEX documents and ignore lists.")
-        .retracted_by(&VEX_RETRACTION);
+    Table::new::<VexFile>(AREA, Evidence, "vex_file", "VEX documents and ignore lists.");
+pub static RULE_RETRACTION: Table = Table::of_retractions(AREA, "vex_rule_retraction");
 pub static RULE: Table = Table::new::<Rule>(AREA, Derived, "vex_rule", "Statements, tied to their packages.")
-    .retracted_by(&VEX_RETRACTION);
+    .retracted_by(&RULE_RETRACTION)
+    .ordered_by(&["project"]);
 
 pub static FINDING_RETRACTION: Table = Table::of_retractions(AREA, "finding_retraction");
 pub static FINDING: Table = Table::new::<Finding>(AREA, Derived, "finding_state", "Findings, open or ended.")
@@ -74,7 +77,7 @@ row! {
 }
 
 row! {
-    #[derive(Clone, Debug, Deserialize)]
+    #[derive(Clone, Debug, Deserialize, PartialEq)]
     pub struct Project {
         /// This inventory of this project.
         version: i64 => Serial,
@@ -129,18 +132,18 @@ row! {
 
 row! {
     pub struct VexFile<'a> {
-        /// Names this file.
-        version: i64 => Serial,
-        /// The project that it was given for. NULL for all projects.
-        project: Option<&'a str>,
+        /// How many rows the project had before this one.
+        position: i64 => Serial,
+        /// The project that it was given for. Empty for all projects.
+        project: &'a str => Key,
         /// The file's name. A later file of the same name replaces it.
         file_name: &'a str,
         /// When the lake received it.
         received_at: Time => Serial,
         /// The author of its statements that name none.
         added_by: Option<&'a str>,
-        /// The file's bytes as received.
-        raw_bytes: &'a [u8],
+        /// The file's bytes as received. NULL where the earlier file of this name was ended.
+        raw_bytes: Option<&'a [u8]>,
     }
 }
 
@@ -151,8 +154,8 @@ row! {
         version: i64 => Serial,
         /// The order of a project's statements. Of two that are equally recent, the later wins.
         position: i64,
-        /// The project that the statement is for. NULL for all projects.
-        project: Option<String>,
+        /// The project that the statement is for. Empty for all projects.
+        project: String => Key,
         /// The id that the statement names, in upper case. It covers that advisory's other ids too.
         vulnerability_id: String,
         /// The ecosystem that it is limited to.

@@ -19,8 +19,8 @@ use crate::inventory::lifecycle::{Hit, Matches, OPEN, SUPPRESSED};
 use crate::inventory::sbom::Sbom;
 use crate::inventory::tables::ComponentRow;
 use crate::inventory::vex::{Origin, Rules, Scope};
-use crate::lake::{Snapshot, VERSION};
-use crate::query::{KeySet, Session, output};
+use crate::lake::{Lake, Snapshot, VERSION};
+use crate::query::{KeySet, Lookup, output};
 use crate::time::{self, Time};
 use crate::{column, row};
 
@@ -165,14 +165,15 @@ struct Facts {
     is_malware: bool,
 }
 
-pub async fn scan(session: &Session, subjects: &[Subject], files: &[StatementFile]) -> Result<Scan> {
+pub async fn scan(lake: &Lake, subjects: &[Subject], files: &[StatementFile]) -> Result<Scan> {
+    let lookup = &Lookup::new(lake, lake.snapshot().await?);
     let rows = subjects.iter().map(|Subject { name, sbom }| {
         sbom.components.iter().map(|component| ComponentRow::new(0, name, component)).collect_vec()
     });
     let rows = rows.collect_vec();
-    let matches = matcher::find(session, rows.iter().flatten().filter_map(ComponentRow::release)).await?;
+    let matches = matcher::find(lookup, rows.iter().flatten().filter_map(ComponentRow::release)).await?;
     let hits = matches.values().flat_map(|matches| &matches.hits).collect_vec();
-    let (facts, epss) = tokio::try_join!(facts(session, &hits), epss_scores(session, &hits))?;
+    let (facts, epss) = tokio::try_join!(facts(lookup, &hits), epss_scores(lookup, &hits))?;
 
     let now = time::now();
     let rules = subjects.iter().flat_map(|Subject { name, sbom }| {
@@ -183,7 +184,7 @@ pub async fn scan(session: &Session, subjects: &[Subject], files: &[StatementFil
             received_at: now,
             added_by: None,
         });
-        Scope { sbom, project: Some(name) }.rules(0, origins)
+        Scope { sbom, project: name }.rules(0, origins)
     });
     let rules = rules.collect_vec();
     let ids = hits.iter().filter(|_| !rules.is_empty()).filter_map(|hit| {
@@ -239,24 +240,23 @@ pub async fn scan(session: &Session, subjects: &[Subject], files: &[StatementFil
 
     let coverage = subjects.iter().zip(&rows).map(|(subject, rows)| {
         let matches = |index: usize| matches.get(&rows[index].release()?);
-        Coverage::new(&subject.name, &subject.sbom.components, session.snapshot(), matches)
+        Coverage::new(&subject.name, &subject.sbom.components, lookup.snapshot(), matches)
     });
     let coverage = coverage.collect();
     let checked: HashSet<&str> = matches.keys().map(|release| release.ecosystem).collect();
-    Ok(Scan { findings, coverage, freshness: ecosystems::freshness(session, checked).await? })
+    Ok(Scan { findings, coverage, freshness: ecosystems::freshness(lake, lookup.snapshot(), checked).await? })
 }
 
-async fn facts(session: &Session, hits: &[&Hit]) -> Result<HashMap<i64, Facts>> {
+async fn facts(lookup: &Lookup, hits: &[&Hit]) -> Result<HashMap<i64, Facts>> {
     let versions = KeySet::of_ints(hits.iter().map(|hit| hit.advisory));
-    let facts: Vec<Facts> =
-        output::deserialize(&session.read(&CANONICAL, FACTS, Some((VERSION, versions))).await?)?;
+    let facts: Vec<Facts> = output::deserialize(&lookup.read(&CANONICAL, FACTS, VERSION, versions).await?)?;
     Ok(facts.into_iter().map(|facts| (facts.version, facts)).collect())
 }
 
-async fn epss_scores(session: &Session, hits: &[&Hit]) -> Result<HashMap<String, f64>> {
+async fn epss_scores(lookup: &Lookup, hits: &[&Hit]) -> Result<HashMap<String, f64>> {
     let cves = KeySet::of_bytes(hits.iter().map(|hit| &hit.canonical_id).filter(|id| is_cve(id)));
     let mut scores = HashMap::default();
-    for batch in session.read(&EPSS_SCORE, &["cve_id", "epss_score"], Some(("cve_id", cves))).await? {
+    for batch in lookup.read(&EPSS_SCORE, &["cve_id", "epss_score"], "cve_id", cves).await? {
         let values = batch["epss_score"].as_primitive::<Float64Type>();
         let rows = column::texts(&batch, "cve_id")?.iter().zip(values);
         scores.extend(rows.filter_map(|(cve, score)| Some((cve?.to_owned(), score?))));

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::array::{AsArray, BooleanArray};
+use arrow::array::{ArrayRef, AsArray, BooleanArray};
 use arrow::datatypes::{DataType, Int64Type};
 use datafusion::common::{Result, exec_err};
 use datafusion::logical_expr::{
@@ -45,6 +45,22 @@ impl KeySet {
             Some(keys) => key.in_list(keys, false),
             None => self.into_function().call(vec![key]),
         }
+    }
+
+    /// Whether each value is in the set.
+    pub(super) fn test(&self, column: &ArrayRef) -> Result<BooleanArray> {
+        Ok(match (self, column.data_type()) {
+            (Self::Ints(keys), DataType::Int64) => {
+                BooleanArray::from_unary(column.as_primitive::<Int64Type>(), |key| keys.contains(&key))
+            }
+            (Self::Bytes(keys), DataType::Utf8View) => {
+                BooleanArray::from_unary(column.as_string_view(), |key| keys.contains(key.as_bytes()))
+            }
+            (Self::Bytes(keys), DataType::Binary) => {
+                BooleanArray::from_unary(column.as_binary::<i32>(), |key| keys.contains(key))
+            }
+            (_, other) => return exec_err!("these keys cannot match a column of type {other}"),
+        })
     }
 
     pub(super) fn into_function(self) -> ScalarUDF {
@@ -92,18 +108,6 @@ impl ScalarUDFImpl for InSet {
 
     fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let column = args.args[0].to_array(args.number_rows)?;
-        let found = match (&*self.keys, column.data_type()) {
-            (KeySet::Ints(keys), DataType::Int64) => {
-                BooleanArray::from_unary(column.as_primitive::<Int64Type>(), |key| keys.contains(&key))
-            }
-            (KeySet::Bytes(keys), DataType::Utf8View) => {
-                BooleanArray::from_unary(column.as_string_view(), |key| keys.contains(key.as_bytes()))
-            }
-            (KeySet::Bytes(keys), DataType::Binary) => {
-                BooleanArray::from_unary(column.as_binary::<i32>(), |key| keys.contains(key))
-            }
-            (_, other) => return exec_err!("these keys cannot match a column of type {other}"),
-        };
-        Ok(ColumnarValue::Array(Arc::new(found)))
+        Ok(ColumnarValue::Array(Arc::new(self.keys.test(&column)?)))
     }
 }

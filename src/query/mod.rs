@@ -3,6 +3,7 @@
 pub mod catalog;
 mod functions;
 mod key_set;
+mod lookup;
 pub mod output;
 mod provider;
 mod schemas;
@@ -11,4 +12,5 @@ mod statement;
 mod window;
 
 pub use self::key_set::KeySet;
+pub use self::lookup::Lookup;
 pub use self::session::{Limits, Session};

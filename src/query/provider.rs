@@ -34,7 +34,7 @@ use crate::lake::{Bounds, DataFile, LAKE_COMMIT, Snapshot, Table, VERSION};
 pub const LAKE_URL: &str = "lake://main";
 
 /// Enough for the footer and page index of most files, so that opening one takes one request.
-const FOOTER_BYTES: usize = 128 << 10;
+pub const FOOTER_BYTES: usize = 128 << 10;
 
 /// The row versions that have ended, read once for all the tables that share them.
 #[derive(Debug)]
@@ -130,14 +130,11 @@ impl StoredTable {
     }
 }
 
-impl Retracted {
-    /// How many ended versions lie within the file's bounds, and how many versions fit there.
-    fn overlap(&self, file: &DataFile) -> (u64, u64) {
-        let (least, greatest) = file.int_bounds(VERSION).unwrap_or((0, i64::MAX));
-        let ended =
-            self.sorted.partition_point(|v| *v <= greatest) - self.sorted.partition_point(|v| *v < least);
-        (ended as u64, greatest.abs_diff(least) + 1)
-    }
+/// How many ended versions lie within the file's bounds, and how many versions fit there.
+pub fn overlap(sorted: &[i64], file: &DataFile) -> (u64, u64) {
+    let (least, greatest) = file.int_bounds(VERSION).unwrap_or((0, i64::MAX));
+    let ended = sorted.partition_point(|v| *v <= greatest) - sorted.partition_point(|v| *v < least);
+    (ended as u64, greatest.abs_diff(least) + 1)
 }
 
 #[async_trait]
@@ -169,8 +166,8 @@ impl TableProvider for StoredTable {
         };
         let mut conditions = Vec::new();
         if let Some(retracted) = self.retracted(state).await? {
-            files.retain(|file| matches!(retracted.overlap(file), (ended, room) if ended < room));
-            if files.iter().any(|file| retracted.overlap(file).0 > 0) {
+            files.retain(|file| matches!(overlap(&retracted.sorted, file), (ended, room) if ended < room));
+            if files.iter().any(|file| overlap(&retracted.sorted, file).0 > 0) {
                 conditions.push((VERSION, !retracted.holds.call(vec![col(VERSION)])));
             }
         }

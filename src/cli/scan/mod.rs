@@ -72,7 +72,6 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let files: Vec<_> = args.vex.iter().map(|path| StatementFile::read(path)).try_collect()?;
-    let session = context.session().await?;
     let (subjects, errors): (Vec<_>, Vec<_>) =
         args.sboms.iter().unique().map(|name| read(name)).partition_result();
     let errors = errors.iter().map(explain).collect_vec();
@@ -80,7 +79,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if subjects.is_empty() {
         return Ok(Exit::SomethingFailed);
     }
-    let scan = scan(&session, &subjects, &files).await?;
+    let scan = scan(&context.lake, &subjects, &files).await?;
     let summary = summary(&scan);
     let objections = args.objections(&scan);
     let unchecked = scan.coverage.iter().filter(|coverage| !coverage.has_checked_any);

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::{Scope, Statement, scope};
 use crate::advisory::id;
-use crate::inventory::tables::{ComponentRow, Rule};
+use crate::inventory::tables::{ALL_PROJECTS, ComponentRow, Rule};
 use crate::time::Time;
 
 /// The statements of one file.
@@ -29,7 +29,7 @@ impl Scope<'_> {
                     rules.push(Rule {
                         version,
                         position: rules.len() as i64,
-                        project: self.project.map(Into::into),
+                        project: self.project.into(),
                         vulnerability_id: id::trim(named).to_uppercase(),
                         ecosystem: selector.ecosystem,
                         package_name: selector.name,
@@ -59,16 +59,13 @@ pub struct Suppression<'a> {
 
 /// Rules by project and vulnerability.
 #[derive(Debug)]
-pub struct Rules<'a>(HashMap<(Option<&'a str>, &'a str), Vec<&'a Rule>>);
+pub struct Rules<'a>(HashMap<(&'a str, &'a str), Vec<&'a Rule>>);
 
 impl<'a> Rules<'a> {
     pub fn new(rules: &'a [Rule]) -> Self {
         let mut by_subject: HashMap<_, Vec<_>> = HashMap::default();
         for rule in rules {
-            by_subject
-                .entry((rule.project.as_deref(), rule.vulnerability_id.as_str()))
-                .or_default()
-                .push(rule);
+            by_subject.entry((rule.project.as_str(), rule.vulnerability_id.as_str())).or_default().push(rule);
         }
         Self(by_subject)
     }
@@ -82,16 +79,18 @@ impl<'a> Rules<'a> {
         now: Time,
     ) -> Option<Suppression<'a>> {
         let subjects =
-            ids.iter().flat_map(|id| [Some(component.project), None].map(|project| (project, id.as_str())));
+            ids.iter().flat_map(|id| [component.project, ALL_PROJECTS].map(|project| (project, id.as_str())));
         let rules = subjects.filter_map(|subject| self.0.get(&subject)).flatten().filter(|rule| {
             let wanted = [&rule.ecosystem, &rule.package_name, &rule.package_version].map(Option::as_deref);
             scope::matches(wanted, component.ecosystem, component.package_name, component.package_version)
         });
         let (ignored, stated): (Vec<&Rule>, Vec<&Rule>) = rules.partition(|rule| rule.expires_at.is_some());
-        let latest =
-            stated.into_iter().max_by_key(|rule| (rule.stated_at, rule.project.is_some(), rule.position));
-        let longest =
-            ignored.into_iter().max_by_key(|rule| (rule.expires_at, rule.project.is_some(), rule.position));
+        let latest = stated
+            .into_iter()
+            .max_by_key(|rule| (rule.stated_at, rule.project != ALL_PROJECTS, rule.position));
+        let longest = ignored
+            .into_iter()
+            .max_by_key(|rule| (rule.expires_at, rule.project != ALL_PROJECTS, rule.position));
         let rule = latest
             .filter(|rule| rule.is_suppressing)
             .or(longest.filter(|rule| rule.expires_at > Some(now)))?;

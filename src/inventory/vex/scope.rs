@@ -4,6 +4,7 @@ use super::Target;
 use crate::advisory::package::base_ecosystem;
 use crate::inventory::component::{Component, Gap, Listed, parse_purl};
 use crate::inventory::sbom::Sbom;
+use crate::inventory::tables::ALL_PROJECTS;
 use crate::inventory::version::without_v;
 
 /// Packages, by as much as a purl says of them. What is None matches anything.
@@ -46,10 +47,10 @@ pub fn matches(
         && [None, version.map(without_v)].contains(&wanted_version)
 }
 
-/// A project and its SBOM. For what is said of all projects, no name and an empty SBOM.
+/// A project and its SBOM. For what is said of all projects, [`ALL_PROJECTS`] and an empty SBOM.
 pub struct Scope<'a> {
     pub sbom: &'a Sbom,
-    pub project: Option<&'a str>,
+    pub project: &'a str,
 }
 
 impl Scope<'_> {
@@ -63,7 +64,7 @@ impl Scope<'_> {
             // other users. An SBOM with no subject is taken for the product that it was paired with.
             Target::Part { product, package } => {
                 let is_nameless =
-                    self.project.is_some() && self.sbom.subjects.is_empty() && !self.lists(product);
+                    self.project != ALL_PROJECTS && self.sbom.subjects.is_empty() && !self.lists(product);
                 (is_nameless || self.is_subject(product)).then(|| self.package(package))?
             }
         }
@@ -109,7 +110,7 @@ impl Scope<'_> {
                 }
                 (None, _) => subject.name.as_deref() == Some(id),
             };
-        self.project == Some(id)
+        self.project == id
             || self
                 .sbom
                 .subjects

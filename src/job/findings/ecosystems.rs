@@ -2,6 +2,7 @@
 //! kept in the commit log and costs no read.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -11,7 +12,7 @@ use super::added;
 use crate::advisory::package::{base_ecosystem, is_on_github, normal_ecosystem};
 use crate::advisory::tables::{AFFECTED, RECORD};
 use crate::column;
-use crate::lake::{Snapshot, Transaction, VERSION};
+use crate::lake::{Lake, Snapshot, Transaction, VERSION};
 use crate::query::Session;
 use crate::time::{self, Time};
 use crate::upstream::tables::ATTEMPT;
@@ -39,14 +40,15 @@ struct Watermark {
 /// Up to when the lake knows each of these ecosystems that it holds: its newest record, or a sync that
 /// has since found no newer one. Importing an old dump makes nothing fresh.
 pub async fn freshness<'a>(
-    session: &Session,
+    lake: &Lake,
+    snapshot: &Arc<Snapshot>,
     ecosystems: impl IntoIterator<Item = &'a str>,
 ) -> Result<BTreeMap<String, Time>> {
     let mut watermarks: Vec<Watermark> = Vec::new();
-    if session.snapshot().current_files(&ATTEMPT).next().is_some() {
+    if snapshot.current_files(&ATTEMPT).next().is_some() {
         let query = "select source, part, last_successful_window_end as reached_at from sync_part
                      where last_successful_window_end is not null";
-        watermarks = session.single_threaded().rows(query, &[]).await?;
+        watermarks = Session::new(lake, snapshot.clone())?.single_threaded().rows(query, &[]).await?;
     }
     let known_until = |ecosystem: &str| {
         let base = base_ecosystem(ecosystem);
@@ -55,7 +57,7 @@ pub async fn freshness<'a>(
             "ghsa" => mark.part == "reviewed" && is_on_github(base),
             _ => false,
         });
-        let newest = newest(session.snapshot(), ecosystem)?;
+        let newest = newest(snapshot, ecosystem)?;
         Some((base.to_owned(), covering.map(|mark| mark.reached_at).fold(newest, Time::max)))
     };
     Ok(ecosystems.into_iter().filter_map(known_until).collect())

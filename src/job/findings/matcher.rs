@@ -17,7 +17,7 @@ use crate::inventory::range::{Affected, Point, Verdict, nearest_fix};
 use crate::inventory::rows::Release;
 use crate::inventory::version::Scheme;
 use crate::lake::VERSION;
-use crate::query::{KeySet, Session};
+use crate::query::{KeySet, Lookup};
 
 const ENTRY_COLUMNS: &[&str] =
     &[VERSION, "package_key", "is_live", "ecosystem", "package_name", "ranges", "versions"];
@@ -43,16 +43,16 @@ struct Member<'a> {
 type Members<'a> = HashMap<i64, Vec<Member<'a>>>;
 
 pub async fn find<'a>(
-    session: &Session,
+    lookup: &Lookup,
     releases: impl IntoIterator<Item = Release<'a>>,
 ) -> Result<HashMap<Release<'a>, Matches>> {
     let releases: foldhash::HashSet<Release> = releases.into_iter().collect();
     let releases = releases.into_iter().sorted_unstable().collect_vec();
     let keys = KeySet::of_ints(releases.iter().map(|release| release.package_key));
-    let entries = session.read(&AFFECTED, ENTRY_COLUMNS, Some(("package_key", keys))).await?;
+    let entries = lookup.read(&AFFECTED, ENTRY_COLUMNS, "package_key", keys).await?;
     let entries = entries_by_package(&entries)?;
     let records = KeySet::of_ints(entries.values().flatten().map(|entry| entry.record));
-    let members = session.read(&MEMBER, MEMBER_COLUMNS, Some(("record_version", records))).await?;
+    let members = lookup.read(&MEMBER, MEMBER_COLUMNS, "record_version", records).await?;
     let members = members_by_record(&members)?;
 
     let package = |release: &Release<'a>| (release.package_key, release.ecosystem, release.name);

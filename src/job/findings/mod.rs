@@ -9,13 +9,13 @@ use arrow::array::RecordBatch;
 use datafusion::prelude::{col, lit};
 use foldhash::{HashMap, HashSet};
 
+pub use self::update::{PROJECTS_AT_ONCE, Tally, update_all, update_projects};
 use self::update::{Reach, update};
-pub use self::update::{Tally, update_all, update_projects};
 use crate::advisory::tables::{CHANGE, MEMBER, RECORD_RETRACTION};
 use crate::column;
 use crate::inventory::tables::{FINDING, PROJECT};
 use crate::lake::{LAKE_COMMIT, Table, Transaction, VERSION};
-use crate::query::{KeySet, Session};
+use crate::query::{KeySet, Lookup, Session};
 
 /// When more records than this change, going project by project bounds the memory and is no slower.
 const MANY_RECORDS: usize = 50_000;
@@ -36,18 +36,22 @@ pub async fn follow_advisories(transaction: &mut Transaction, base: &Session) ->
     let mut records = distinct(&members, "record_version")?;
     records.extend(distinct(&replaced, VERSION)?);
     if records.len() > MANY_RECORDS {
-        return update_all(Some(transaction), &after, &successors).await.map(drop);
+        return update_all(transaction).await.map(drop);
     }
     let entries = after.sql("select version, package_key from versions.affected").await?;
     let entries = entries.filter(KeySet::Ints(records).holds(col(VERSION)))?.collect().await?;
     let mut packages = distinct(&entries, "package_key")?;
+    let lookup = Lookup::new(transaction.lake(), after.snapshot().clone());
     if !successors.is_empty() {
         // An ended finding's record may have stopped naming its package long ago.
-        let vanished = Some(("canonical_id", KeySet::of_bytes(successors.keys())));
-        packages.extend(distinct(&after.read(&FINDING, &["package_key"], vanished).await?, "package_key")?);
+        let vanished = KeySet::of_bytes(successors.keys());
+        packages.extend(distinct(
+            &lookup.read(&FINDING, &["package_key"], "canonical_id", vanished).await?,
+            "package_key",
+        )?);
     }
     if !packages.is_empty() {
-        update(Some(transaction), &after, Reach::Packages(&packages), &successors).await?;
+        update(transaction, &lookup, Reach::Packages(&packages), &successors).await?;
     }
     Ok(())
 }
@@ -70,6 +74,7 @@ fn distinct(batches: &[RecordBatch], name: &str) -> Result<HashSet<i64>> {
     Ok(values)
 }
 
+/// Where the records went of each advisory that the session's own commit supersedes.
 async fn successors(session: &Session) -> Result<HashMap<String, String>> {
     let mut successors = HashMap::default();
     for batch in added(session, &CHANGE, &["canonical_id", "successor_id"]).await? {

@@ -7,24 +7,25 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::matcher;
+use super::{matcher, successors};
 use crate::advisory::tables::CANONICAL;
 use crate::column;
 use crate::inventory::lifecycle::{
     Changes, Circumstances, Departure, FIXED, Matches, OPEN, Presence, SUPPRESSED, WITHDRAWN,
 };
 use crate::inventory::tables::{
-    COMPONENT, ComponentRow, FINDING, FINDING_RETRACTION, Finding, PROJECT, Project, RULE, Rule, TRANSITION,
+    ALL_PROJECTS, COMPONENT, ComponentRow, FINDING, FINDING_RETRACTION, Finding, PROJECT, Project, RULE,
+    Rule, TRANSITION,
 };
 use crate::inventory::version::without_v;
 use crate::inventory::vex::Rules;
 use crate::job::inventory::{REMOVED, read_all, read_rows};
 use crate::lake::{Transaction, VERSION, new_versions};
-use crate::query::{KeySet, Session};
+use crate::query::{KeySet, Lookup, Session, output};
 use crate::time;
 
 /// This many projects are in memory at once.
-const PROJECTS_AT_ONCE: usize = 500;
+pub const PROJECTS_AT_ONCE: usize = 500;
 
 #[derive(Clone, Copy)]
 pub enum Reach<'a> {
@@ -33,10 +34,9 @@ pub enum Reach<'a> {
     Projects(&'a [Project]),
 }
 
-/// How many findings were written, and how many of them moved to each status.
+/// How many findings moved to each status.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
-    pub changed: u64,
     pub opened: u64,
     pub suppressed: u64,
     pub closed: u64,
@@ -44,7 +44,6 @@ pub struct Tally {
 
 impl AddAssign for Tally {
     fn add_assign(&mut self, other: Self) {
-        self.changed += other.changed;
         self.opened += other.opened;
         self.suppressed += other.suppressed;
         self.closed += other.closed;
@@ -68,46 +67,41 @@ fn place<'a>(component: &ComponentRow<'a>) -> (Package<'a>, Option<&'a str>) {
     (package(component), component.package_version.map(without_v))
 }
 
-/// Without a transaction, this only counts what would change.
-pub async fn update_all(
-    transaction: Option<&mut Transaction>,
-    session: &Session,
-    successors: &HashMap<String, String>,
-) -> Result<Tally> {
-    let projects = read_rows(session, &PROJECT, None).await?;
-    update_projects(transaction, session, &projects, successors).await
+/// Matches every project again, against the lake as `transaction` leaves it.
+pub async fn update_all(transaction: &mut Transaction) -> Result<Tally> {
+    let preview = transaction.preview().await?;
+    let after = Session::new(transaction.lake(), preview)?;
+    let mut projects: Vec<Project> = output::deserialize(&after.table(&PROJECT)?.collect().await?)?;
+    projects.sort_unstable_by(|left, right| left.project.cmp(&right.project));
+    update_projects(transaction, &projects, &successors(&after).await?).await
 }
 
 pub async fn update_projects(
-    mut transaction: Option<&mut Transaction>,
-    session: &Session,
+    transaction: &mut Transaction,
     projects: &[Project],
     successors: &HashMap<String, String>,
 ) -> Result<Tally> {
-    let mut tally = Tally::default();
+    let preview = transaction.preview().await?;
+    let (mut tally, lookup) = (Tally::default(), Lookup::new(transaction.lake(), preview));
     for projects in projects.chunks(PROJECTS_AT_ONCE) {
-        tally += update(transaction.as_deref_mut(), session, Reach::Projects(projects), successors).await?;
+        tally += update(transaction, &lookup, Reach::Projects(projects), successors).await?;
     }
     Ok(tally)
 }
 
+/// `lookup` is on a preview of `transaction`.
 pub async fn update(
-    transaction: Option<&mut Transaction>,
-    session: &Session,
+    transaction: &mut Transaction,
+    lookup: &Lookup,
     reach: Reach<'_>,
     successors: &HashMap<String, String>,
 ) -> Result<Tally> {
     let only = || match reach {
-        Reach::Packages(keys) => Some(("package_key", KeySet::Ints(keys.clone()))),
-        Reach::Projects(projects) => {
-            Some(("project", KeySet::of_bytes(projects.iter().map(|one| &one.project))))
-        }
+        Reach::Packages(keys) => ("package_key", KeySet::Ints(keys.clone())),
+        Reach::Projects(projects) => ("project", KeySet::of_bytes(projects.iter().map(|one| &one.project))),
     };
-    let (component_batches, finding_batches, rules) = tokio::try_join!(
-        read_all(session, &COMPONENT, only()),
-        read_all(session, &FINDING, only()),
-        read_rows::<Rule>(session, &RULE, None),
-    )?;
+    let (component_batches, finding_batches) =
+        tokio::try_join!(read_all(lookup, &COMPONENT, only()), read_all(lookup, &FINDING, only()))?;
     let components: Vec<ComponentRow> =
         component_batches.iter().map(ComponentRow::read).flatten_ok().try_collect()?;
     let mut slots: HashMap<_, Slot> = HashMap::default();
@@ -126,7 +120,7 @@ pub async fn update(
 
     let presumed = slots.values().filter_map(|slot| slot.component.as_ref());
     let releases = components.iter().chain(presumed).filter_map(ComponentRow::release).collect_vec();
-    let matches = matcher::find(session, releases).await?;
+    let matches = matcher::find(lookup, releases).await?;
     let matches_of = |component| ComponentRow::release(&component).and_then(|release| matches.get(&release));
     for component in components.iter().filter(|component| component.release().is_some()) {
         if let Some(slot) = slots.get_mut(&place(component)) {
@@ -136,7 +130,14 @@ pub async fn update(
         }
     }
 
-    let ids = advisory_ids(session, matches.values().filter(|_| !rules.is_empty()).collect()).await?;
+    let ids = advisory_ids(lookup, matches.values().collect()).await?;
+    let concerned = match reach {
+        Reach::Packages(_) => ("vulnerability_id", KeySet::of_bytes(ids.values().flatten())),
+        Reach::Projects(all) => {
+            ("project", KeySet::of_bytes(all.iter().map(|one| one.project.as_str()).chain([ALL_PROJECTS])))
+        }
+    };
+    let rules: Vec<Rule> = read_rows(lookup, &RULE, concerned).await?;
     let at = Circumstances { now: time::now(), rules: Rules::new(&rules), ids: &ids, successors };
     let removed: HashSet<&str> = match reach {
         Reach::Packages(_) => HashSet::default(),
@@ -156,13 +157,11 @@ pub async fn update(
         changes.follow(&slot.stored, &presence, &at);
     }
     let tally = tally(&changes);
-    if let Some(transaction) = transaction {
-        transaction.count("findings_opened", tally.opened);
-        transaction.count("findings_closed", tally.closed);
-        transaction.retract(&FINDING_RETRACTION, changes.ended_versions)?;
-        transaction.put(&FINDING, changes.findings)?;
-        transaction.put(&TRANSITION, changes.transitions)?;
-    }
+    transaction.count("findings opened", tally.opened);
+    transaction.count("findings closed", tally.closed);
+    transaction.retract(&FINDING_RETRACTION, changes.ended_versions)?;
+    transaction.put(&FINDING, changes.findings)?;
+    transaction.put(&TRANSITION, changes.transitions)?;
     Ok(tally)
 }
 
@@ -172,23 +171,20 @@ fn tally(changes: &Changes) -> Tally {
             as u64
     };
     Tally {
-        changed: changes.findings.len().max(changes.ended_versions.len()) as u64,
         opened: moved_to(&[OPEN]),
         suppressed: moved_to(&[SUPPRESSED]),
         closed: moved_to(&[FIXED, WITHDRAWN]),
     }
 }
 
-/// Every id of each matched advisory, by its `version`.
-async fn advisory_ids(session: &Session, matches: Vec<&Matches>) -> Result<HashMap<i64, Vec<String>>> {
+/// Every id of each matched advisory, by its `version`. Only rules need them.
+async fn advisory_ids(lookup: &Lookup, matches: Vec<&Matches>) -> Result<HashMap<i64, Vec<String>>> {
     let mut ids = HashMap::default();
-    if matches.is_empty() {
+    if lookup.snapshot().current_files(&RULE).next().is_none() {
         return Ok(ids);
     }
     let versions = KeySet::of_ints(matches.iter().flat_map(|matches| &matches.hits).map(|hit| hit.advisory));
-    for batch in
-        session.read(&CANONICAL, &[VERSION, "canonical_id", "aliases"], Some((VERSION, versions))).await?
-    {
+    for batch in lookup.read(&CANONICAL, &[VERSION, "canonical_id", "aliases"], VERSION, versions).await? {
         let (own, aliases) = (column::texts(&batch, "canonical_id")?, column::text_lists(&batch, "aliases")?);
         for (row, version) in column::ints(&batch, VERSION)?.values().iter().enumerate() {
             ids.insert(*version, aliases.get(row).chain([own.value(row)]).map(str::to_uppercase).collect());

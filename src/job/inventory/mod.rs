@@ -1,6 +1,8 @@
 //! Tracking projects. One [`Edit`] stores its files as evidence and brings components, statements and
 //! findings in line with them, in one commit.
 
+mod rebuild;
+pub mod show;
 mod statements;
 
 use anyhow::{Context, Result, ensure};
@@ -9,6 +11,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
 
+pub use self::rebuild::rebuild;
 pub use self::statements::{NewStatements, StatementFile};
 use super::findings::{self, Tally};
 use crate::column;
@@ -19,7 +22,7 @@ use crate::inventory::tables::{
     COMPONENT, ComponentRow, PROJECT, PROJECT_RETRACTION, Project, SBOM_FILE, SbomFile,
 };
 use crate::lake::{Lake, Table, Transaction, new_versions};
-use crate::query::{KeySet, Session, output};
+use crate::query::{KeySet, Lookup, output};
 use crate::time::{self, Time};
 
 pub const TRACKED: &str = "tracked";
@@ -77,12 +80,11 @@ impl Edit {
 
     /// Puts the edit into `transaction`, to which the caller may add rows of its own.
     pub async fn apply(&self, transaction: &mut Transaction) -> Result<Tally> {
-        let base = Session::new(transaction.lake(), transaction.base())?;
+        let base = Lookup::new(transaction.lake(), transaction.base());
         let now = time::now();
         let stated_for = self.statements.as_ref().and_then(|statements| statements.project.as_ref());
         let names = self.sboms.iter().map(|new| &new.project).chain(&self.removed).chain(stated_for);
-        let known: Vec<Project> =
-            read_rows(&base, &PROJECT, Some(("project", KeySet::of_bytes(names)))).await?;
+        let known: Vec<Project> = read_rows(&base, &PROJECT, ("project", KeySet::of_bytes(names))).await?;
         let known: HashMap<&str, &Project> = known.iter().map(|one| (one.project.as_str(), one)).collect();
 
         let mut changed = self.replace_projects(transaction, &known, now)?;
@@ -100,21 +102,21 @@ impl Edit {
             return Ok(Tally::default());
         }
 
-        let session = base.at(transaction.preview().await?);
+        let preview = transaction.preview().await?;
+        let after = Lookup::new(transaction.lake(), preview);
         let given: HashMap<&str, &Sbom> =
             self.sboms.iter().map(|new| (new.project.as_str(), &new.sbom)).collect();
         let others = changed.iter().filter(|project| !given.contains_key(project.project.as_str()));
-        let stored = stored_sboms(&session, others.collect()).await?;
+        let stored = stored_sboms(&after, others.collect()).await?;
         let sboms = changed.iter().map(|project| {
             (project, given.get(project.project.as_str()).copied().or(stored.get(&project.sbom_id)))
         });
-        statements::restate(Some(transaction), &session, sboms.collect(), is_for_all).await?;
+        statements::restate(transaction, &after, sboms.collect(), is_for_all).await?;
 
-        let (session, successors) = (base.at(transaction.preview().await?), HashMap::default());
         if is_for_all {
-            findings::update_all(Some(transaction), &session, &successors).await
+            findings::update_all(transaction).await
         } else {
-            findings::update_projects(Some(transaction), &session, &changed, &successors).await
+            findings::update_projects(transaction, &changed, &HashMap::default()).await
         }
     }
 
@@ -189,14 +191,15 @@ fn not_tracked(project: &str) -> String {
 fn put_projects(transaction: &Transaction, projects: Vec<(Project, Option<&Sbom>)>) -> Result<Vec<Project>> {
     let rows = projects.iter().flat_map(|(project, sbom)| component_rows(project, *sbom));
     transaction.put(&COMPONENT, rows)?;
-    let counted = projects.iter().map(|(project, sbom)| {
-        let components = sbom.map_or(&[][..], |sbom| &sbom.components);
-        let unchecked_count = components.iter().filter(|component| component.gap.is_some()).count() as i64;
-        Project { component_count: components.len() as i64, unchecked_count, ..project.clone() }
-    });
-    let counted = counted.collect_vec();
-    transaction.put(&PROJECT, counted.iter().cloned())?;
-    Ok(counted)
+    let projects = projects.iter().map(|(project, sbom)| counted(project, *sbom)).collect_vec();
+    transaction.put(&PROJECT, projects.iter().cloned())?;
+    Ok(projects)
+}
+
+fn counted(project: &Project, sbom: Option<&Sbom>) -> Project {
+    let components = sbom.map_or(&[][..], |sbom| &sbom.components);
+    let unchecked_count = components.iter().filter(|component| component.gap.is_some()).count() as i64;
+    Project { component_count: components.len() as i64, unchecked_count, ..project.clone() }
 }
 
 fn component_rows<'a>(
@@ -208,15 +211,10 @@ fn component_rows<'a>(
 }
 
 /// The current SBOMs of these projects, read again from the evidence, by `sbom_id`.
-async fn stored_sboms(session: &Session, projects: Vec<&Project>) -> Result<HashMap<i64, Sbom>> {
+async fn stored_sboms(lookup: &Lookup, projects: Vec<&Project>) -> Result<HashMap<i64, Sbom>> {
     let mut sboms = HashMap::default();
-    if projects.is_empty() {
-        return Ok(sboms);
-    }
     let ids = KeySet::of_ints(projects.iter().map(|project| project.sbom_id));
-    for batch in
-        session.read(&SBOM_FILE, &["sbom_id", "project", "raw_bytes"], Some(("sbom_id", ids))).await?
-    {
+    for batch in lookup.read(&SBOM_FILE, &["sbom_id", "project", "raw_bytes"], "sbom_id", ids).await? {
         let (ids, projects) = (column::ints(&batch, "sbom_id")?, column::texts(&batch, "project")?);
         for (row, bytes) in column::bytes(&batch, "raw_bytes")?.iter().enumerate() {
             let Some(bytes) = bytes else { continue };
@@ -228,21 +226,23 @@ async fn stored_sboms(session: &Session, projects: Vec<&Project>) -> Result<Hash
     Ok(sboms)
 }
 
-/// Every declared column of a table's current rows.
+/// Every declared column of the current rows whose `key` is in `set`.
 pub async fn read_all(
-    session: &Session,
+    lookup: &Lookup,
     table: &'static Table,
-    only: Option<(&str, KeySet)>,
+    (key, set): (&str, KeySet),
 ) -> Result<Vec<RecordBatch>> {
     let columns = (table.columns)();
-    session.read(table, &columns.iter().map(|column| column.field.name().as_str()).collect_vec(), only).await
+    lookup
+        .read(table, &columns.iter().map(|column| column.field.name().as_str()).collect_vec(), key, set)
+        .await
 }
 
 /// The same for a small table, as its row structs.
 pub async fn read_rows<T: DeserializeOwned>(
-    session: &Session,
+    lookup: &Lookup,
     table: &'static Table,
-    only: Option<(&str, KeySet)>,
+    only: (&str, KeySet),
 ) -> Result<Vec<T>> {
-    output::deserialize(&read_all(session, table, only).await?)
+    output::deserialize(&read_all(lookup, table, only).await?)
 }

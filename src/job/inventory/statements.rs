@@ -1,20 +1,20 @@
 //! The VEX documents and ignore lists of tracked projects: the files as evidence, and their rules.
 
+use std::cmp::Reverse;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use arrow::array::RecordBatch;
-use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{read_all, read_rows};
+use super::read_rows;
 use crate::column;
 use crate::inventory::document::File;
 use crate::inventory::sbom::Sbom;
-use crate::inventory::tables::{Project, RULE, Rule, VEX_FILE, VEX_RETRACTION, VexFile};
+use crate::inventory::tables::{ALL_PROJECTS, Project, RULE, RULE_RETRACTION, Rule, VEX_FILE, VexFile};
 use crate::inventory::vex::{self, Origin, Scope, Statement};
-use crate::lake::{Transaction, VERSION, new_versions};
-use crate::query::Session;
+use crate::lake::{Transaction, new_versions};
+use crate::query::{KeySet, Lookup};
 use crate::time::Time;
 
 #[derive(Debug)]
@@ -48,85 +48,88 @@ pub struct NewStatements {
 
 impl NewStatements {
     /// Returns whether anything changed.
-    pub(super) async fn store(&self, transaction: &Transaction, base: &Session, now: Time) -> Result<bool> {
+    pub(super) async fn store(&self, transaction: &Transaction, base: &Lookup, now: Time) -> Result<bool> {
         if let Some(name) = self.files.iter().map(StatementFile::name).duplicates().next() {
-            anyhow::bail!("two files are named {name}, and one would replace the other; rename one");
+            bail!("two files are named {name}, and one would replace the other; rename one");
         }
-        let batches = read_all(base, &VEX_FILE, None).await?;
-        let mut stored = stored_files(&batches)?;
-        stored.retain(|old| old.project == self.project.as_deref());
-        let is_same = |old: &VexFile, new: &StatementFile| {
-            old.file_name == new.name() && old.raw_bytes == new.file.bytes
-        };
-        let ended =
-            stored.iter().filter(|old| match self.files.iter().find(|new| new.name() == old.file_name) {
-                Some(new) => !is_same(old, new),
-                None => self.replaces_all,
+        let project = self.project.as_deref().unwrap_or(ALL_PROJECTS);
+        let batches = read_files(base, [project]).await?;
+        let (current, stored_count) =
+            (current_files(&batches)?, batches.iter().map(RecordBatch::num_rows).sum::<usize>());
+        let is_stored =
+            |name, bytes| current.iter().any(|old| old.file_name == name && old.raw_bytes == bytes);
+        let given = self.files.iter().map(|new| (new.name(), Some(new.file.bytes.as_slice())));
+        let others = current.iter().filter(|old| !self.files.iter().any(|new| new.name() == old.file_name));
+        let ended = others.filter(|_| self.replaces_all).map(|old| (old.file_name, None));
+        let changes = ended.chain(given.filter(|(name, bytes)| !is_stored(*name, *bytes))).collect_vec();
+        let rows =
+            changes.iter().zip(stored_count as i64..).map(|(&(file_name, raw_bytes), position)| VexFile {
+                position,
+                project,
+                file_name,
+                received_at: now,
+                added_by: self.added_by.as_deref(),
+                raw_bytes,
             });
-        let ended = ended.map(|old| old.version).collect_vec();
-        let added = self.files.iter().filter(|new| !stored.iter().any(|old| is_same(old, new)));
-        let added = added.zip(new_versions()..).map(|(new, version)| VexFile {
-            version,
-            project: self.project.as_deref(),
-            file_name: new.name(),
-            received_at: now,
-            added_by: self.added_by.as_deref(),
-            raw_bytes: &new.file.bytes,
-        });
-        let added = added.collect_vec();
-        let is_new = !(added.is_empty() && ended.is_empty());
-        transaction.put(&VEX_FILE, added)?;
-        transaction.retract(&VEX_RETRACTION, ended)?;
-        Ok(is_new)
+        transaction.put(&VEX_FILE, rows)?;
+        Ok(!changes.is_empty())
     }
 }
 
-/// In the order in which they were given.
-fn stored_files(batches: &[RecordBatch]) -> Result<Vec<VexFile<'_>>> {
+async fn read_files(lookup: &Lookup, projects: impl IntoIterator<Item = &str>) -> Result<Vec<RecordBatch>> {
+    let columns = ["position", "project", "file_name", "received_at", "added_by", "raw_bytes"];
+    lookup.read(&VEX_FILE, &columns, "project", KeySet::of_bytes(projects)).await
+}
+
+/// The last file of each project and name, unless it was ended, in the order given.
+fn current_files(batches: &[RecordBatch]) -> Result<Vec<VexFile<'_>>> {
     let mut files = Vec::new();
     for batch in batches {
-        let (versions, names) = (column::ints(batch, VERSION)?, column::texts(batch, "file_name")?);
-        let (times, bytes) = (column::times(batch, "received_at")?, column::bytes(batch, "raw_bytes")?);
-        let optional = column::texts(batch, "project")?.iter().zip(column::texts(batch, "added_by")?);
-        files.extend(optional.enumerate().map(|(row, (project, added_by))| VexFile {
-            version: versions.value(row),
-            project,
-            file_name: names.value(row),
-            received_at: times.get(row).unwrap_or_default(),
-            added_by,
-            raw_bytes: bytes.value(row),
-        }));
+        let positions = column::ints(batch, "position")?;
+        let (projects, names) = (column::texts(batch, "project")?, column::texts(batch, "file_name")?);
+        let times = column::times(batch, "received_at")?;
+        let optional = column::texts(batch, "added_by")?.iter().zip(column::bytes(batch, "raw_bytes")?);
+        for (row, (added_by, raw_bytes)) in optional.enumerate() {
+            let (position, project, file_name) =
+                (positions.value(row), projects.value(row), names.value(row));
+            let received_at = times.get(row).unwrap_or_default();
+            files.push(VexFile { position, project, file_name, received_at, added_by, raw_bytes });
+        }
     }
-    files.sort_by_key(|file| (file.received_at, file.version));
-    Ok(files)
+    files.sort_by_key(|file| Reverse(file.position));
+    let last = files.into_iter().unique_by(|file| (file.project, file.file_name));
+    let mut current = last.filter(|file| file.raw_bytes.is_some()).collect_vec();
+    current.reverse();
+    Ok(current)
 }
 
 /// Ties the statements of these projects to their SBOMs again, and perhaps those for all projects too.
-/// Returns for how many the rules differ from the stored ones. Without a transaction, it only counts.
+/// A project without an SBOM has no rules. Only rules that differ from the stored ones are written.
 pub(super) async fn restate(
-    transaction: Option<&mut Transaction>,
-    session: &Session,
+    transaction: &Transaction,
+    lookup: &Lookup,
     projects: Vec<(&Project, Option<&Sbom>)>,
     includes_common: bool,
-) -> Result<u64> {
-    let (batches, stored) =
-        tokio::try_join!(read_all(session, &VEX_FILE, None), read_rows::<Rule>(session, &RULE, None))?;
-    let files = stored_files(&batches)?.into_iter().into_group_map_by(|file| file.project);
-    let mut stored_by_project: HashMap<Option<&str>, Vec<&Rule>> = HashMap::default();
-    for rule in stored.iter().sorted_by_key(|rule| rule.position) {
-        stored_by_project.entry(rule.project.as_deref()).or_default().push(rule);
-    }
+) -> Result<()> {
     let empty = Sbom::default();
-    let scopes =
-        projects.iter().map(|(project, sbom)| (Some(project.project.as_str()), *sbom, project.updated_at));
-    let scopes = scopes.chain(includes_common.then_some((None, Some(&empty), Time::default())));
+    let mut scopes =
+        projects.iter().map(|(one, sbom)| (one.project.as_str(), *sbom, one.updated_at)).collect_vec();
+    scopes.extend(includes_common.then_some((ALL_PROJECTS, Some(&empty), Time::default())));
+    let names = scopes.iter().map(|(project, ..)| *project).collect_vec();
+    let only = ("project", KeySet::of_bytes(&names));
+    let (batches, stored) =
+        tokio::try_join!(read_files(lookup, names), read_rows::<Rule>(lookup, &RULE, only))?;
+    let files = current_files(&batches)?.into_iter().into_group_map_by(|file| file.project);
+    let stored = stored.iter().sorted_by_key(|rule| rule.position);
+    let mut stored = stored.into_group_map_by(|rule| rule.project.as_str());
 
-    let (mut differing, mut ended, mut added) = (0, Vec::new(), Vec::new());
-    for ((project, sbom, received_at), version) in scopes.zip(new_versions()..) {
-        let old = stored_by_project.remove(&project).unwrap_or_default();
-        let files = files.get(&project).map_or(&[][..], Vec::as_slice);
+    let (mut ended, mut added) = (Vec::new(), Vec::new());
+    for ((project, sbom, received_at), version) in scopes.into_iter().zip(new_versions()..) {
+        let old = stored.remove(project).unwrap_or_default();
+        let files = files.get(project).map_or(&[][..], Vec::as_slice);
         let parse = |file: &VexFile| {
-            File { name: file.file_name.into(), bytes: file.raw_bytes.into() }.parse(vex::parse)
+            File { name: file.file_name.into(), bytes: file.raw_bytes.unwrap_or_default().into() }
+                .parse(vex::parse)
         };
         let statements: Vec<_> = files.iter().map(parse).try_collect()?;
         let given = files.iter().zip(&statements).map(|(file, statements)| Origin {
@@ -135,20 +138,16 @@ pub(super) async fn restate(
             received_at: file.received_at,
             added_by: file.added_by,
         });
-        let old_version = old.first().map(|rule| rule.version);
         let new = sbom.map_or_else(Vec::new, |sbom| {
             let own = Origin { statements: &sbom.statements, file_name: None, received_at, added_by: None };
-            Scope { sbom, project }.rules(old_version.unwrap_or_default(), [own].into_iter().chain(given))
+            Scope { sbom, project }
+                .rules(old.first().map_or(0, |rule| rule.version), [own].into_iter().chain(given))
         });
-        if !new.iter().eq(old) {
-            differing += 1;
-            ended.extend(old_version);
+        if !new.iter().eq(old.iter().copied()) {
+            ended.extend(old.iter().map(|rule| rule.version));
             added.extend(new.into_iter().map(|rule| Rule { version, ..rule }));
         }
     }
-    if let Some(transaction) = transaction {
-        transaction.retract(&VEX_RETRACTION, ended)?;
-        transaction.put(&RULE, added)?;
-    }
-    Ok(differing)
+    transaction.retract(&RULE_RETRACTION, ended)?;
+    Ok(transaction.put(&RULE, added)?)
 }

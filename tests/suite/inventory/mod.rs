@@ -1,5 +1,6 @@
 //! SBOMs, versions and findings.
 
+mod lookup;
 mod ordering;
 mod ranges;
 mod readers;

@@ -1,0 +1,155 @@
+"""`scan` beside osv-scanner, and a day's import with 5,000 tracked projects beside DuckDB."""
+
+import argparse
+import json
+import random
+import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+from harness import advisories, arguments, fresh, linked_copy, run, side_by_side, target
+
+PROJECTS = 5000
+PACKAGES = 500
+# osv-scanner tells formats by the file's name.
+ENDINGS = {".spdx.json": ".spdx.json", ".json": ".cdx.json", ".xml": ".cdx.xml"}
+
+Match = tuple[str, str]
+
+
+class Peer:
+    """osv-scanner, offline, on the corpus's dumps."""
+
+    def __init__(self, corpus: Path, work: Path) -> None:
+        self.folder = fresh(work / "osv-scanner")
+        shutil.copytree(corpus / "osv", self.folder / "osv-scanner", copy_function=shutil.copyfile)
+        for folder in self.folder.glob("**/"):
+            folder.chmod(0o755)
+        self.env = {"OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY": str(self.folder)}
+
+    def command(self, sbom: Path) -> list[str | Path]:
+        ending = next(theirs for ours, theirs in ENDINGS.items() if sbom.name.endswith(ours))
+        copy = shutil.copyfile(sbom, self.folder / f"bom{ending}")
+        return [shutil.which("osv-scanner") or "osv-scanner", "scan", "--offline", "--format", "json", "-L", copy]
+
+    def matches(self, sbom: Path) -> set[Match] | None:
+        """Each package version with each record that matches it. None if it cannot scan the file."""
+        done = subprocess.run(self.command(sbom), env=self.env, capture_output=True, check=False)
+        if done.returncode > 1 or b"could not load db" in done.stderr:
+            return None
+        packages = [package for result in json.loads(done.stdout)["results"] for package in result["packages"]]
+        return {
+            (release(package["package"]["name"], package["package"]["version"]), record["id"])
+            for package in packages
+            for record in package["vulnerabilities"]
+        }
+
+
+def release(name: str, version: str) -> str:
+    return f"{name.lower().replace('_', '-').replace('.', '-')}@{version.removeprefix('v')}"
+
+
+def own_matches(options: argparse.Namespace, lake: Path, sbom: Path) -> set[Match]:
+    command = [options.binary, "--lake", lake, "scan", "--format", "json", sbom]
+    findings = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    return {(release(row["package_name"], row["version"]), record) for row in findings for record in row["source_ids"]}
+
+
+def lake_of(options: argparse.Namespace, name: str, *inputs: Path) -> Path:
+    lake = fresh(options.work / name)
+    corpus = options.shared / "corpus"
+    run([options.binary, "--lake", lake, "import", *inputs, corpus / "kev", corpus / "epss"])
+    return lake
+
+
+def scans(options: argparse.Namespace, large: Path) -> list[bool]:
+    corpus = options.shared / "corpus"
+    small = lake_of(options, "scan-corpus", corpus / "osv", corpus / "nvd/feeds")
+    peer = Peer(corpus, options.work)
+    met = []
+    for sbom in sorted((corpus / "sbom").glob(options.sboms)):
+        print(f"\n{sbom.name}")
+        scan = {
+            name: partial(run, [options.binary, "--lake", lake, "scan", "--format", "json", sbom], allowed=(0, 1))
+            for name, lake in (("scan", small), ("scan, 4 copies", large))
+        }
+        times = side_by_side(options.runs * 7, scan)
+        met.append(target("4 copies / corpus", times["scan, 4 copies"].wall / times["scan"].wall, 2))
+        if (theirs := peer.matches(sbom)) is None:
+            print("osv-scanner cannot scan it")
+            continue
+        ours = own_matches(options, small, sbom)
+        print(f"matches: {len(ours & theirs)} shared, ours {sorted(ours - theirs)}, theirs {sorted(theirs - ours)}")
+        times |= side_by_side(options.runs, {"osv-scanner": partial(run, peer.command(sbom), peer.env, (0, 1))})
+        met.append(target("scan / osv-scanner", times["scan"].wall / times["osv-scanner"].wall, 1 / 10))
+    return met
+
+
+def project_files(options: argparse.Namespace) -> list[Path]:
+    """Each project draws its packages from the real SBOMs, so that popular ones recur as in a company."""
+    folder = fresh(options.work / "scan-projects")
+    folder.mkdir()
+    pool = fresh(options.work / "scan-pool")
+    sboms = sorted((options.shared / "corpus/sbom").iterdir())
+    run([options.binary, "--lake", pool, "inventory", "add", "--name-by-file", *unique_stems(sboms)], allowed=(0, 1))
+    query = "select distinct purl from inventory_component where unchecked_reason is null order by 1"
+    listed = subprocess.check_output([options.binary, "--lake", pool, "sql", "--format", "json", query])
+    purls = [row["purl"] for row in json.loads(listed)]
+    chance = random.Random(6)
+    for number in range(PROJECTS):
+        components = [{"type": "library", "purl": purl} for purl in chance.sample(purls, PACKAGES)]
+        sbom = {"bomFormat": "CycloneDX", "specVersion": "1.6", "components": components}
+        (folder / f"project-{number:04}.cdx.json").write_text(json.dumps(sbom))
+    return sorted(folder.iterdir())
+
+
+def unique_stems(paths: list[Path]) -> list[Path]:
+    return list({path.stem: path for path in paths}.values())
+
+
+def tracking(options: argparse.Namespace, data: Path, large: Path) -> list[bool]:
+    files = project_files(options)
+    lake, copy = options.work / "scan-tracked", options.work / "scan-copy"
+
+    def on_copy(source: Path, *args: str | Path) -> list[str | Path]:
+        return [options.binary, "--lake", linked_copy(source, copy), *args]
+
+    add = [options.binary, "--lake", linked_copy(large, lake), "inventory", "add", "--name-by-file", *files]
+    print()
+    side_by_side(1, {f"add {PROJECTS} projects": partial(run, add)})
+    baseline = [sys.executable, options.shared / "bench/duckdb_baseline.py", data / "ndjson"]
+    by_severity = "select severity, count(*) from finding where status = 'open' group by 1"
+    times = side_by_side(
+        options.runs,
+        {
+            "DuckDB": lambda: run([*baseline, fresh(options.work / "scan-duckdb")]),
+            "replace one project's SBOM": lambda: run(on_copy(lake, "inventory", "add", files[1], "--project", "project-0000")),
+            "show PURL": lambda: run([options.binary, "--lake", lake, "show", "pkg:npm/lodash"]),
+            "open findings by severity": lambda: run([options.binary, "--lake", lake, "sql", by_severity]),
+            "import day, no project": lambda: run(on_copy(large, "import", data / "day")),
+            "import day": lambda: run(on_copy(lake, "import", data / "day")),
+        },
+    )
+    subprocess.run([options.binary, "--lake", copy, "sql", "select status, count(*) from finding group by 1"], check=True)
+    return [
+        target("day / DuckDB", times["import day"].wall / times["DuckDB"].wall, 1 / 8),
+        target("day, GB", times["import day"].memory / 1024, 1.5),
+    ]
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--only", choices=["scans", "tracking"])
+    parser.add_argument("--sboms", default="*", help="a pattern for the files to scan")
+    options = parser.parse_args()
+    data = advisories(options, 4)
+    large = lake_of(options, "scan-copies-4", data / "ndjson")
+    met = [] if options.only == "tracking" else scans(options, large)
+    met += [] if options.only == "scans" else tracking(options, data, large)
+    sys.exit(not all(met))
+
+
+if __name__ == "__main__":
+    main()
