@@ -13,6 +13,14 @@ pub fn sha256_hex(bytes: &[u8]) -> String {
     hex::encode(sha256(bytes))
 }
 
+/// A 128-bit hash at many times the speed of SHA-256, for knowing bytes again. It resists no attacker.
+pub fn quick(bytes: &[u8], seed: u64) -> Digest {
+    let mut digest = Digest::default();
+    digest[..8].copy_from_slice(&XxHash64::oneshot(seed, bytes).to_le_bytes());
+    digest[8..16].copy_from_slice(&XxHash64::oneshot(!seed, bytes).to_le_bytes());
+    digest
+}
+
 /// The first half of a digest: enough to tell bodies apart, in half the memory.
 pub fn short(digest: &[u8]) -> u128 {
     digest.first_chunk().map_or(0, |half| u128::from_le_bytes(*half))

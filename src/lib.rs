@@ -1,6 +1,7 @@
 //! A security data lake: advisories and alerts as immutable Parquet, queried with SQL.
 
 pub mod advisory;
+pub mod alert;
 pub mod cli;
 mod column;
 pub mod config;

@@ -20,21 +20,27 @@ const NAMED: usize = 10;
 /// Import files, folders or standard input as one commit
 ///
 /// Each file's kind is read from its content: OSV (zip, JSON, NDJSON), NVD 2.0 feeds, API pages and
-/// `cve` objects, GitHub's REST advisories, CVE List v5, KEV (JSON, CSV) and EPSS; plain, gzipped or
-/// zipped. Exits 1 if a record had to be set aside; the rest is committed.
+/// `cve` objects, GitHub's REST advisories, CVE List v5, KEV (JSON, CSV), EPSS, logs of alert
+/// observations, and saved Dependabot alerts and webhook payloads; plain, gzipped or zipped.
+/// Exits 1 if a record had to be set aside; the rest is committed.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  vulnlake import all.zip nvdcve-2.0-2026.json.gz feeds/")]
 pub struct Args {
     /// Files and folders, read in this order; `-` is standard input
     #[arg(required = true)]
     paths: Vec<PathBuf>,
+    /// GitHub's id of the repository that saved alerts are from, when they do not name it
+    #[arg(long, value_name = "ID")]
+    repository_id: Option<i64>,
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let inputs =
+        args.paths.into_iter().map(|path| Input { repository_id: args.repository_id, ..Input::path(path) });
     let progress = Arc::new(Progress::default());
     let bar = ProgressBar::new_spinner();
     let display = tokio::spawn(display(bar.clone(), progress.clone()));
-    let report = import(&context.lake, args.paths.into_iter().map(Input::path).collect(), progress).await;
+    let report = import(&context.lake, inputs.collect(), progress).await;
     display.abort();
     bar.finish_and_clear();
 

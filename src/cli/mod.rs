@@ -5,6 +5,7 @@ mod import;
 mod inventory;
 mod page;
 mod scan;
+mod serve;
 mod show;
 mod sql;
 mod status;
@@ -55,6 +56,8 @@ enum Command {
     Inventory(inventory::Args),
 
     Status(status::Args),
+
+    Serve(serve::Args),
 }
 
 /// How a command that ran to its end went. Wrong usage exits 2.
@@ -97,7 +100,13 @@ async fn run(cli: Cli) -> Result<Exit> {
         Command::Inventory(args) => inventory::run(&context, args).await,
 
         Command::Status(args) => status::run(&context, args).await,
+
+        Command::Serve(args) => serve::run(&context, args).await,
     }
+}
+
+fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()
 }
 
 pub fn main() -> ExitCode {
@@ -107,9 +116,7 @@ pub fn main() -> ExitCode {
     log.with_ansi(io::stderr().is_terminal()).init();
 
     let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
-    let outcome = runtime.map_err(Into::into).and_then(|runtime| {
+    let outcome = runtime().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(cli));
         runtime.shutdown_background();
         outcome

@@ -8,6 +8,17 @@ pub enum Kind {
     Advisory(Source),
     Kev,
     Epss,
+    Alert(AlertForm),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AlertForm {
+    /// A line of an observation log.
+    Line,
+    /// An alert as the REST API gave it.
+    Rest,
+    /// A webhook's payload.
+    Webhook,
 }
 
 /// What a JSON object is. Offsets are from its opening brace.
@@ -25,7 +36,8 @@ pub(super) fn of_object(bytes: &[u8]) -> Result<Shape, Stop> {
     let advisory = |source| Ok(Shape::Document(Kind::Advisory(source)));
     // Many formats have an `id` or a `modified`, so OSV takes two signs.
     let mut osv_signs = 0;
-    let mut is_nvd_page = false;
+    let alert = |form| Ok(Shape::Document(Kind::Alert(form)));
+    let (mut is_nvd_page, mut alert_signs, mut line_signs) = (false, 0, 0);
     for member in members(bytes, 0) {
         let (key, value) = member?;
         match (key, bytes[value]) {
@@ -36,6 +48,11 @@ pub(super) fn of_object(bytes: &[u8]) -> Result<Shape, Stop> {
             (b"cveMetadata", b'{') => return advisory(Source::CveList),
             (b"catalogVersion" | b"dateReleased", b'"') => return Ok(Shape::Document(Kind::Kev)),
             (b"id" | b"modified" | b"schema_version", b'"') | (b"aliases", b'[') => osv_signs += 1,
+            (b"kind" | b"observed_at" | b"hook_scope" | b"delivery_id" | b"alert_number", _) => {
+                line_signs += 1
+            }
+            (b"number", _) | (b"dependency" | b"security_vulnerability", b'{') => alert_signs += 1,
+            (b"alert", b'{') if is_dependabot_alert(bytes, value)? => return alert(AlertForm::Webhook),
             (b"resultsPerPage" | b"totalResults", _) => is_nvd_page = true,
             (b"vulns", b'[') => return Ok(Shape::Page(value)),
             (b"vulnerabilities", b'[') if is_nvd_page => return Ok(Shape::Page(value)),
@@ -53,11 +70,24 @@ pub(super) fn of_object(bytes: &[u8]) -> Result<Shape, Stop> {
             }
             _ => {}
         }
-        if osv_signs == 2 {
-            return advisory(Source::Osv);
+        match (osv_signs, line_signs, alert_signs) {
+            (2, ..) => return advisory(Source::Osv),
+            (_, 2, _) => return alert(AlertForm::Line),
+            (.., 2) => return alert(AlertForm::Rest),
+            _ => {}
         }
     }
     Ok(Shape::Unknown)
+}
+
+/// Code scanning and secret scanning send an `alert` too.
+fn is_dependabot_alert(bytes: &[u8], at: usize) -> Result<bool, Stop> {
+    for member in members(bytes, at) {
+        if matches!(member?.0, b"dependency" | b"security_advisory" | b"withdrawn_at") {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The kind of the delimited text that starts with `start`.

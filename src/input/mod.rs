@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use bytes::Bytes;
 
-pub use self::kind::Kind;
+pub use self::kind::{AlertForm, Kind};
 pub use self::walk::{Work, walk};
 use crate::time::{self, Time};
 
@@ -28,6 +28,8 @@ pub struct Input {
     pub fetched_at: Time,
     /// When the source produced it. Setting this applies the revision rules of `sync`.
     pub produced_at: Option<Time>,
+    /// The repository of saved REST alerts that do not name theirs.
+    pub repository_id: Option<i64>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,7 +42,7 @@ pub enum Body {
 
 impl Input {
     pub fn new(name: impl Into<String>, body: Body) -> Self {
-        Self { name: name.into(), body, fetched_at: time::now(), produced_at: None }
+        Self { name: name.into(), body, fetched_at: time::now(), produced_at: None, repository_id: None }
     }
 
     /// A file, a folder, or standard input for `-`.

@@ -78,6 +78,11 @@ impl Snapshot {
         }
     }
 
+    /// The same lake, but what is read through it never makes a transaction lose.
+    pub fn untracked(&self) -> Arc<Self> {
+        Arc::new(Self { reads: None, ..self.clone() })
+    }
+
     /// The lake as it would be after a commit of these files.
     pub fn with_files(&self, added: Vec<DataFile>, removed: &[String]) -> Arc<Self> {
         let mut next = Self { number: self.number + 1, ..self.clone() };

@@ -57,6 +57,15 @@ pub struct Transaction {
     properties: BTreeMap<String, String>,
 }
 
+impl Lake {
+    /// Starts a transaction on the last commit that this handle saw, which saves a request. It
+    /// suits a writer that reads little: if that is outdated, the transaction simply loses.
+    pub async fn begin_unchecked(&self, job: &str) -> Result<Transaction> {
+        self.probe().await?;
+        Ok(Transaction::new(self.clone(), self.last_seen().await?, job))
+    }
+}
+
 impl Transaction {
     pub(super) fn new(lake: Lake, base: Arc<Snapshot>, job: &str) -> Self {
         Self {

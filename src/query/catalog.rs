@@ -19,6 +19,7 @@ use crate::lake::{Column, Table};
 /// Each area's stored tables.
 static AREAS: &[&[&Table]] = &[
     advisory::tables::ALL, //
+    crate::alert::tables::ALL,
     crate::upstream::tables::ALL,
     crate::inventory::tables::ALL,
 ];

@@ -75,7 +75,11 @@ impl Names {
             return Ok(Some(planned.clone()));
         }
         let plan = self.state()?.create_logical_plan(view.sql).await;
-        let plan = plan.map_err(|error| error.context(format!("in the view {name}")))?;
+        let mut plan = plan.map_err(|error| error.context(format!("in the view {name}")))?;
+        let parameters = crate::alert::fold::parameters(&self.snapshot);
+        if parameters.iter().any(|(name, _)| view.sql.contains(&format!("${name}"))) {
+            plan = plan.with_param_values(parameters)?;
+        }
         let planned: Provider = Arc::new(ViewTable::new(plan, Some(view.sql.into())));
         views().insert(view.name, planned.clone());
         Ok(Some(planned))

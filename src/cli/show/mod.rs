@@ -1,17 +1,18 @@
 //! `vulnlake show`
 
 mod advisory;
+mod alert;
 
 use anyhow::Result;
 
 use super::page::Format;
 use super::{Context, Exit};
 
-/// Show one advisory, by any of its ids, with its history
+/// Show one advisory or alert, with its history
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  vulnlake show CVE-2021-44228")]
+#[command(after_help = "Examples:\n  vulnlake show CVE-2021-44228\n  vulnlake show acme/web#42")]
 pub struct Args {
-    /// An advisory id, in any letter case
+    /// Any id of an advisory, in any letter case, or an alert as owner/repo#42
     id: String,
     #[arg(long, short, value_enum, default_value_t)]
     format: Format,
@@ -19,6 +20,9 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = context.session().await?;
-    advisory::show(&session, &args.id, args.format).await?;
+    match args.id.parse() {
+        Ok(name) => alert::show(&session, &name, args.format).await?,
+        Err(_) => advisory::show(&session, &args.id, args.format).await?,
+    }
     Ok(Exit::Done)
 }

@@ -18,7 +18,7 @@ struct Source {
 }
 
 #[derive(Deserialize)]
-struct Tally {
+pub struct Tally {
     name: String,
     count: u64,
 }
@@ -39,11 +39,12 @@ pub async fn add(status: &mut Status, session: &Session) -> Result<()> {
     });
     status.page.section("Sources", rows);
     status.json.insert("sources".into(), json!(sources));
-    for (key, heading, tallies) in
-        [("advisories", "Advisories", statuses), ("set_aside", "Set aside (see parse_error)", errors)]
-    {
-        status.page.section(heading, tallies.iter().map(|tally| [tally.name.clone(), grouped(tally.count)]));
-        status.json.insert(key.into(), tallies.into_iter().map(|tally| (tally.name, tally.count)).collect());
-    }
+    add_tallies(status, "advisories", "Advisories", statuses);
+    add_tallies(status, "set_aside", "Set aside (see parse_error)", errors);
     Ok(())
+}
+
+pub fn add_tallies(status: &mut Status, key: &str, heading: &str, tallies: Vec<Tally>) {
+    status.page.section(heading, tallies.iter().map(|tally| [tally.name.clone(), grouped(tally.count)]));
+    status.json.insert(key.into(), tallies.into_iter().map(|tally| (tally.name, tally.count)).collect());
 }

@@ -1,6 +1,7 @@
 //! `vulnlake status`: the lake itself, then a section from each area.
 
 mod advisories;
+mod alerts;
 mod sync;
 
 use anyhow::Result;
@@ -36,6 +37,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     add_lake(&mut status, context.lake.location(), session.snapshot());
     advisories::add(&mut status, &session).await?;
     let is_stale = sync::add(&mut status, &session, &args.staleness).await?;
+    alerts::add(&mut status, &session).await?;
     match args.format {
         Format::Text => status.page.print()?,
         Format::Json => page::print_json(&status.json)?,

@@ -5,6 +5,7 @@
 //! the advisories. Only the second step is repeated after a lost race.
 
 mod normalise;
+mod observations;
 mod pipeline;
 mod report;
 mod revisions;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use self::observations::Observations;
 pub use self::pipeline::Progress;
 pub use self::report::{Counts, Report, SetAside};
 use self::revisions::Revisions;
@@ -29,7 +31,13 @@ pub async fn import(lake: &Lake, inputs: Vec<Input>, progress: Arc<Progress>) ->
     let mut staged = Staged::read(lake, inputs, progress).await?;
     loop {
         let mut transaction = lake.begin("import").await?;
-        let report = staged.apply(&mut transaction).await?;
+        let report = match staged.apply(&mut transaction).await {
+            Ok(report) => report,
+            Err(error) => {
+                tokio::join!(transaction.abandon(), staged.abandon(lake));
+                return Err(error);
+            }
+        };
         let attempt = transaction.commit().await?;
         if attempt.is_settled() {
             return Ok(Report { commit: attempt.number(), ..report });
@@ -47,6 +55,7 @@ pub struct Staged {
     files: Vec<DataFile>,
     revisions: Revisions,
     signals: Signals,
+    observations: Observations,
     skipped: Vec<String>,
 }
 
@@ -61,8 +70,8 @@ impl Staged {
         };
         let (found, files) = (run.await?, stage.take().await?);
         match found {
-            Ok(pipeline::Found { revisions, signals, skipped }) => {
-                Ok(Self { inputs, session, files, revisions, signals, skipped })
+            Ok(pipeline::Found { revisions, signals, observations, skipped }) => {
+                Ok(Self { inputs, session, files, revisions, signals, observations, skipped })
             }
             Err(error) => {
                 lake.discard(&files).await;
@@ -83,6 +92,7 @@ impl Staged {
             report: &mut report,
             touched: Touched::default(),
         };
+        self.observations.apply(&mut step, self.session.snapshot()).await?;
         self.revisions.apply(&mut step, self.session.snapshot()).await?;
         self.signals.apply(&mut step).await?;
         let Step { base, touched, .. } = step;

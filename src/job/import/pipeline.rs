@@ -10,12 +10,14 @@ use anyhow::{Result, anyhow, bail};
 use crossbeam_channel::Receiver;
 use tokio::runtime::Handle;
 
+use super::observations::{self, Observations};
 use super::revisions::{self, Revisions};
 use super::signals::Signals;
 use crate::advisory::tables::REVISION;
+use crate::alert::tables::OBSERVATION;
 use crate::column;
 use crate::digest::{self, Digest};
-use crate::input::{self, Chunk, Document, Input, Kind, Work};
+use crate::input::{self, AlertForm, Chunk, Document, Input, Kind, Work};
 use crate::lake::{Stage, Table, new_versions};
 use crate::query::Session;
 
@@ -35,6 +37,7 @@ pub struct Progress {
 pub(super) struct Found {
     pub revisions: Revisions,
     pub signals: Signals,
+    pub observations: Observations,
     pub skipped: Vec<String>,
 }
 
@@ -88,6 +91,7 @@ struct Shared<'a> {
 struct Worker {
     revisions: revisions::Reader,
     signals: Signals,
+    observations: observations::Reader,
     stage: Stage,
 }
 
@@ -108,7 +112,13 @@ pub(super) fn run(session: &Session, stage: &Stage, inputs: &[Input], progress: 
         let spawn = |_| {
             let (shared, receiver) = (&shared, receiver.clone());
             let revisions = revisions::Reader::new(stage, first_version);
-            let worker = Worker { revisions, signals: Signals::new(first_version), stage: stage.clone() };
+            let observations = observations::Reader::new(stage, first_version);
+            let worker = Worker {
+                revisions,
+                observations,
+                signals: Signals::new(first_version),
+                stage: stage.clone(),
+            };
             scope.spawn(move || shared.work(worker, &receiver))
         };
         let workers: Vec<_> = (0..worker_count).map(spawn).collect();
@@ -135,12 +145,15 @@ pub(super) fn run(session: &Session, stage: &Stage, inputs: &[Input], progress: 
     let mut found = Found {
         revisions: Revisions::new(first_version, ledger.next_position),
         signals: Signals::new(first_version),
+        observations: Observations::default(),
         skipped: ledger.skipped.into_iter().map(|(_, name)| name).collect(),
     };
     for result in results {
-        let (revisions, signals) = result.map_err(|_| anyhow!("an import worker stopped unexpectedly"))??;
+        let (revisions, signals, observations) =
+            result.map_err(|_| anyhow!("an import worker stopped unexpectedly"))??;
         found.revisions.append(revisions);
         found.signals.append(signals);
+        found.observations.append(observations);
     }
     Ok(found)
 }
@@ -153,12 +166,28 @@ fn documents(chunks: &[Chunk]) -> impl Iterator<Item = (&Chunk, &Document)> {
 fn evidence_table(kind: Option<Kind>) -> Option<&'static Table> {
     match kind {
         Some(Kind::Advisory(_)) | None => Some(&REVISION),
+        Some(Kind::Alert(_)) => Some(&OBSERVATION),
         Some(Kind::Kev | Kind::Epss) => None,
     }
 }
 
+/// The hash by which a document is known again. An observation's body gets a SHA-256 of its own.
+fn identity(input: &Input, kind: Option<Kind>, bytes: &[u8]) -> Digest {
+    match kind {
+        Some(Kind::Alert(AlertForm::Rest)) => {
+            digest::quick(bytes, input.repository_id.unwrap_or(0).cast_unsigned())
+        }
+        Some(Kind::Alert(_)) => digest::quick(bytes, 0),
+        _ => digest::sha256(bytes),
+    }
+}
+
 impl Shared<'_> {
-    fn work(&self, mut worker: Worker, queue: &Receiver<(usize, Work)>) -> Result<(Revisions, Signals)> {
+    fn work(
+        &self,
+        mut worker: Worker,
+        queue: &Receiver<(usize, Work)>,
+    ) -> Result<(Revisions, Signals, Observations)> {
         for (turn, work) in queue {
             // A panic must still release the workers that wait for this turn.
             let piece = std::panic::AssertUnwindSafe(|| self.piece(&mut worker, turn, work));
@@ -173,7 +202,7 @@ impl Shared<'_> {
                 bail!("the import stopped");
             }
         }
-        Ok((worker.revisions.finish()?, worker.signals))
+        Ok((worker.revisions.finish()?, worker.signals, worker.observations.finish()?))
     }
 
     fn piece(&self, worker: &mut Worker, turn: usize, work: Work) -> Result<()> {
@@ -182,7 +211,7 @@ impl Shared<'_> {
             input: &self.inputs[chunk.input],
             chunk,
             document,
-            digest: digest::sha256(chunk.text(document)),
+            digest: identity(&self.inputs[chunk.input], document.kind, chunk.text(document)),
             position: 0,
             is_new: true,
         });
@@ -192,6 +221,7 @@ impl Shared<'_> {
             match item.document.kind {
                 Some(Kind::Advisory(source)) => worker.revisions.add(item, Some(source))?,
                 None => worker.revisions.add(item, None)?,
+                Some(Kind::Alert(form)) => worker.observations.add(item, form)?,
                 Some(Kind::Kev) => worker.signals.add_kev(item, &worker.stage)?,
                 Some(Kind::Epss) => worker.signals.add_epss(item, &worker.stage)?,
             }

@@ -21,7 +21,7 @@ use crate::query::{KeySet, Session};
 use crate::time::{self, Time};
 
 /// Large enough that planning a slice's SQL is a small part of running it.
-const SLICE_ADVISORIES: usize = 100_000;
+const SLICE_ADVISORIES: usize = 50_000;
 /// Below this, one slice is quicker than one a core.
 const SMALL_REFRESH: usize = 10_000;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
 use foldhash::HashSet;
 use itertools::Itertools;
 
@@ -186,7 +186,11 @@ impl Slices<'_> {
             Arc::new(members.iter().map(|member| member.version).collect::<Int64Array>());
         let bundles: ArrayRef =
             Arc::new(members.iter().map(|member| member.is_bundle).collect::<BooleanArray>());
-        let columns = FACTS.iter().copied().zip(facts.columns().iter().cloned());
+        // Gathered text points into hundreds of pages, and every later step would carry that list along.
+        let packed = |column: &ArrayRef| {
+            column.as_string_view_opt().map_or(column.clone(), |text| Arc::new(text.gc()))
+        };
+        let columns = FACTS.iter().copied().zip(facts.columns().iter().map(packed));
         Ok(RecordBatch::try_from_iter(columns.chain([("advisory", advisories), ("is_bundle", bundles)]))?)
     }
 

@@ -250,6 +250,7 @@ impl Committer {
             },
             fetched_at: payload.fetched_at,
             produced_at: payload.produced_at,
+            repository_id: None,
         });
         match Staged::read(&self.lake, inputs.collect(), Arc::default()).await {
             Err(error) if error.chain().any(|cause| cause.is::<lake::Error>()) => Err(error),

@@ -28,6 +28,8 @@ pub enum Function {
     RowNumber,
     /// One row back, with no default.
     Lag,
+    /// Of a frame that starts with its partition and holds the current row.
+    FirstValue,
     LeastAbove,
     Count(FrameEnd),
     /// `min` or `max`, by which way a better value compares.
@@ -54,21 +56,13 @@ impl Function {
             return match call.fun().name() {
                 "row_number" => Some(Self::RowNumber),
                 "lag" if call.args().len() == 1 && looks_one_back() => Some(Self::Lag),
+                "first_value" if frame_end(window).is_some() && keeps_nulls(call) => Some(Self::FirstValue),
                 least_above::NAME => Some(Self::LeastAbove),
                 _ => None,
             };
         }
         let call = window.as_any().downcast_ref::<PlainAggregateWindowExpr>()?.get_aggregate_expr();
-        let frame = window.get_window_frame();
-        let end = match (&frame.end_bound, frame.units) {
-            _ if !frame.start_bound.is_unbounded() || call.is_distinct() || call.expressions().len() != 1 => {
-                return None;
-            }
-            (WindowFrameBound::CurrentRow, WindowFrameUnits::Rows) => FrameEnd::Row,
-            (WindowFrameBound::CurrentRow, _) => FrameEnd::LastPeer,
-            (end, _) if end.is_unbounded() => FrameEnd::Partition,
-            _ => return None,
-        };
+        let end = frame_end(window).filter(|_| !call.is_distinct() && call.expressions().len() == 1)?;
         let is_plain = !matches!(call.field().data_type(), DataType::Null | DataType::Dictionary(..));
         Self::of_aggregate(call.fun().name(), end).filter(|_| is_plain)
     }
@@ -105,6 +99,15 @@ impl Function {
                     .for_each(|pair| before[pair[1] as usize] = pair[0]);
                 pick(&arguments[0], before)
             }
+            Self::FirstValue => {
+                let first = running(
+                    order,
+                    FrameEnd::Row,
+                    NO_ROW,
+                    |first, row| if first == NO_ROW { row } else { first },
+                );
+                pick(&arguments[0], first)
+            }
             Self::LeastAbove => least_above::compute(&arguments, order.partitions()),
             Self::Count(end) => {
                 let counts = counted(&arguments[0]);
@@ -125,6 +128,26 @@ impl Function {
             }
         }
     }
+}
+
+/// `None` for a frame of any other shape.
+fn frame_end(window: &dyn WindowExpr) -> Option<FrameEnd> {
+    let frame = window.get_window_frame();
+    match (&frame.end_bound, frame.units) {
+        _ if !frame.start_bound.is_unbounded() => None,
+        (WindowFrameBound::CurrentRow, WindowFrameUnits::Rows) => Some(FrameEnd::Row),
+        (WindowFrameBound::CurrentRow, _) => Some(FrameEnd::LastPeer),
+        (end, _) => end.is_unbounded().then_some(FrameEnd::Partition),
+    }
+}
+
+/// A physical `first_value` does not show whether it has IGNORE NULLS, so it is asked.
+fn keeps_nulls(first_value: &WindowUDFExpr) -> bool {
+    let values: ArrayRef = Arc::new(Int64Array::from(vec![None, Some(1)]));
+    first_value
+        .create_evaluator()
+        .and_then(|mut call| call.evaluate(&[values], &(0..2)))
+        .is_ok_and(|first| first.is_null())
 }
 
 /// Whether an aggregate takes a row in.

@@ -1,0 +1,9 @@
+-- alert_state: the stored rows of alerts with no newer observation, and a fresh fold of the rest.
+-- Grain: one row per alert.
+select folded.* exclude (version, lake_commit)
+from stored.folded_state as folded
+left anti join alert_unfolded
+    on folded.repository_id = alert_unfolded.repository_id and folded.alert_number = alert_unfolded.alert_number
+where $folded_through > 0
+union all
+select * from alert_state_fold
