@@ -1,5 +1,6 @@
 -- advisory_source_record: the evidence: every revision of every advisory record, as received.
 -- Grain: one row per stored revision.
+-- Not published.
 --   raw_hash: The SHA-256 of the record's bytes, in hex.
 select
     source,

@@ -1,5 +1,6 @@
 -- alert_observation: the evidence for alerts: every delivery, reply and absence, as it was observed.
 -- Grain: one row per observation.
+-- Not published.
 --   repository_name: The repository as `owner/name`, as this observation named it.
 --   payload_sha256: The SHA-256 of the body, in hex. It stays when retention drops the body.
 select

@@ -21,6 +21,11 @@ pub fn texts<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a StringViewArr
     typed(batch, name)
 }
 
+/// Text as `Lake::rows` gives it. A query gives [`texts`].
+pub fn strings<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a StringArray> {
+    typed(batch, name)
+}
+
 pub fn bytes<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a BinaryArray> {
     typed(batch, name)
 }

@@ -7,6 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
+use crate::job::compact::{CompactConfig, RetentionConfig};
+use crate::job::publish::PublishConfig;
 use crate::job::sync::SyncConfig;
 use crate::text::decoded;
 use crate::upstream::catalog::{EpssConfig, KevConfig};
@@ -33,6 +35,10 @@ pub struct Config {
     pub cvelist: Option<CveListConfig>,
     pub kev: KevConfig,
     pub epss: EpssConfig,
+
+    pub compact: CompactConfig,
+    pub retention: RetentionConfig,
+    pub publish: PublishConfig,
 }
 
 impl Config {

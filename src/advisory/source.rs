@@ -1,6 +1,6 @@
 //! The four forms in which advisory records are published.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Parsed, cvelist, ghsa, id, nvd, osv};
 use crate::json;
@@ -44,6 +44,12 @@ impl Source {
             Self::CveList => cvelist::parse(text),
         };
         parsed?.finish(self)
+    }
+
+    /// Like [`Self::parse`], for text whose source may not be known.
+    pub fn parse_known(source: Option<Self>, text: &str) -> Result<(Self, Parsed<'_>)> {
+        let source = source.context("this is not a record of any known format")?;
+        Ok((source, source.parse(text)?))
     }
 
     /// The id and modification time of a record that does not parse, as far as they can be read.

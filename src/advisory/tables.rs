@@ -53,7 +53,8 @@ pub static MEMBER: Table = Table::new::<Member>(AREA, Derived, "member", "The re
     .retracted_by(&CANONICAL_RETRACTION)
     .ordered_by(&["canonical_id"]);
 pub static CHANGE: Table =
-    Table::new::<Change>(AREA, Derived, "change", "Each change to an advisory's content.");
+    Table::new::<Change>(AREA, Derived, "change", "Each change to an advisory's content.")
+        .ordered_by(&["canonical_id"]);
 
 pub static SIGNAL_RETRACTION: Table = Table::of_retractions(AREA, "signal_retraction");
 pub static SIGNAL_FILE: Table =
@@ -222,7 +223,7 @@ row! {
         /// This parse of this revision.
         version: i64 => Serial,
         /// The version of the parsers that refused the record.
-        parser_version: i64,
+        parser_version: i64 => Serial,
         /// The record's source; `unknown` if the text shows none.
         source: &'a str,
         /// The record's own id. NULL if it could not be read.
@@ -304,6 +305,7 @@ row! {
 }
 
 row! {
+    #[derive(Clone, Copy)]
     pub struct Member<'a> {
         /// The `version` of the advisory.
         version: i64 => Serial,

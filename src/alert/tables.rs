@@ -58,7 +58,7 @@ row! {
         /// What it can do to its alert: `snapshot`, `withdrawal` or `absence`. NULL if nothing.
         effect: Option<&'a str> => Category,
         /// When it was observed.
-        observed_at: Time,
+        observed_at: Time => Key,
         /// GitHub's id of the repository, which outlasts renames and transfers.
         repository_id: Option<i64> => Serial,
         /// The alert's number in its repository.

@@ -1,15 +1,20 @@
 //! The command line: a file per command, which holds its flags, calls a job and prints.
 //! Results go to stdout; progress, notes and errors to stderr.
 
+mod as_of;
+mod compact;
 mod import;
 mod inventory;
 mod page;
+mod publish;
+mod reprocess;
 mod scan;
 mod serve;
 mod show;
 mod sql;
 mod status;
 mod sync;
+mod verify;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -57,6 +62,14 @@ enum Command {
 
     Status(status::Args),
 
+    Compact(compact::Args),
+
+    Publish(publish::Args),
+
+    Reprocess(reprocess::Args),
+
+    Verify(verify::Args),
+
     Serve(serve::Args),
 }
 
@@ -100,6 +113,14 @@ async fn run(cli: Cli) -> Result<Exit> {
         Command::Inventory(args) => inventory::run(&context, args).await,
 
         Command::Status(args) => status::run(&context, args).await,
+
+        Command::Compact(args) => compact::run(&context, args).await,
+
+        Command::Publish(args) => publish::run(&context, args).await,
+
+        Command::Reprocess(args) => reprocess::run(&context, args).await,
+
+        Command::Verify(args) => verify::run(&context, args).await,
 
         Command::Serve(args) => serve::run(&context, args).await,
     }

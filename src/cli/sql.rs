@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
 
+use super::as_of::AsOf;
 use super::{Context, Exit, is_closed_pipe, page};
 use crate::query::output::{self, Format};
 use crate::query::{Limits, Session};
@@ -21,6 +22,8 @@ pub struct Args {
     query: Option<String>,
     #[arg(long, short, value_enum, default_value_t)]
     format: Format,
+    #[command(flatten)]
+    as_of: AsOf,
     /// Past this many MiB, sorts and aggregates spill to disk and joins fail
     #[arg(long, default_value_t = 2048, value_name = "MIB")]
     memory_limit: u32,
@@ -36,7 +39,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         "Parquet is binary; redirect it to a file with `> FILE`"
     );
     let limits = Limits { memory: Some((args.memory_limit as usize) << 20) };
-    let session = Session::limited(&context.lake, context.lake.snapshot().await?, limits)?;
+    let session = Session::limited(&context.lake, args.as_of.snapshot(&context.lake).await?, limits)?;
     let query = args.query.map_or_else(|| io::read_to_string(decoded(io::stdin())), Ok)?;
     let frame = session.sql(&query).await?;
     let has_rows = match output::write(frame, args.format, page::terminal_width(), page::stdout()).await {

@@ -90,6 +90,14 @@ fn is_dependabot_alert(bytes: &[u8], at: usize) -> Result<bool, Stop> {
     Ok(false)
 }
 
+/// The source of which `bytes` are one record, if they look like one.
+pub fn source_of(bytes: &[u8]) -> Option<Source> {
+    match of_object(bytes) {
+        Ok(Shape::Document(Kind::Advisory(source))) => Some(source),
+        _ => None,
+    }
+}
+
 /// The kind of the delimited text that starts with `start`.
 pub(super) fn of_sheet(start: &[u8]) -> Option<Kind> {
     kev::sheet(start).map(|_| Kind::Kev).or_else(|| epss::sheet(start).map(|_| Kind::Epss))

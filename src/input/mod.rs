@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use bytes::Bytes;
 
-pub use self::kind::{AlertForm, Kind};
+pub use self::kind::{AlertForm, Kind, source_of};
 pub use self::walk::{Work, walk};
 use crate::time::{self, Time};
 

@@ -6,6 +6,7 @@
 use anyhow::Result;
 use futures::TryStreamExt;
 
+use super::parser_version::ALERTS;
 use crate::alert::fold::{self, PROPERTY};
 use crate::alert::tables::{FOLD_RETRACTION, FOLDED_REPEAT, FOLDED_STATE, FOLDED_TRANSITION, OBSERVATION};
 use crate::column;
@@ -24,9 +25,10 @@ pub async fn fold_alerts(lake: &Lake) -> Result<Option<u64>> {
         transaction.base().files(&crate::alert::tables::OBSERVATION_RETRACTION).next();
         let base = transaction.base().untracked();
         let through = fold::folded_through(&base);
-        if base.changed_at(OBSERVATION.name) <= through {
+        if base.changed_at(OBSERVATION.name) <= through || !ALERTS.may_write(&base) {
             return Ok(None);
         }
+        ALERTS.claim(&mut transaction)?;
         transaction.set_property(PROPERTY, &base.number.to_string());
         let session = Session::new(lake, base)?;
         transaction.retract(&FOLD_RETRACTION, outdated(&session, through).await?)?;
@@ -41,7 +43,10 @@ pub async fn fold_alerts(lake: &Lake) -> Result<Option<u64>> {
 /// The versions of the stored rows that this fold replaces.
 async fn outdated(session: &Session, through: u64) -> Result<Vec<i64>> {
     let sql = match through {
-        0 => "select version from stored.folded_state union select version from stored.folded_repeat",
+        0 => {
+            "select version from stored.folded_state union select version from stored.folded_repeat
+              union select version from stored.folded_transition"
+        }
         _ => {
             "select version from stored.folded_state left semi join alert_unfolded using (repository_id, alert_number)"
         }

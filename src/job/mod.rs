@@ -1,12 +1,19 @@
 //! The work behind each command. A job reads a snapshot, and changes the lake in whole commits.
 
 pub mod alerts;
+mod audit;
+pub mod compact;
 pub mod findings;
 pub mod fold_alerts;
 pub mod import;
 pub mod inventory;
+pub mod parser_version;
+pub mod publish;
 mod refresh;
+pub mod reprocess;
 pub mod scan;
+mod seal;
 pub mod serve;
 pub mod show;
 pub mod sync;
+pub mod verify;

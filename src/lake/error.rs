@@ -19,6 +19,10 @@ pub enum Error {
          other; use a store that honours them, such as Amazon S3, MinIO, Ceph or R2"
     )]
     UnsafeStore(String),
+    #[error("{path} {cause}; `vulnlake verify` says what can be done")]
+    Damaged { path: String, cause: &'static str },
+    #[error("{path} has the column {column}, which this vulnlake does not know; upgrade vulnlake")]
+    NewerColumn { path: String, column: String },
     #[error("{0} was written too long ago to be committed safely; run the command again")]
     StaleWrite(String),
     #[error("commit {number} may or may not have been stored; it is safe to run the command again")]

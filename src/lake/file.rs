@@ -77,7 +77,14 @@ pub(super) fn new_name() -> String {
 
 /// When the data file at `path` was written, or `None` if this product did not name it.
 pub fn written_at(path: &str) -> Option<Time> {
-    let name = path.rsplit('/').next()?.strip_suffix(".parquet")?;
-    let (seconds, nanoseconds) = Uuid::try_parse(name).ok()?.get_timestamp()?.to_unix();
+    time_in(path.rsplit('/').next()?.strip_suffix(".parquet")?)
+}
+
+/// The time in a name, if it is spelled just as this product spells them.
+pub(super) fn time_in(name: &str) -> Option<Time> {
+    let id = Uuid::try_parse(name)
+        .ok()
+        .filter(|id| id.get_version_num() == 7 && id.simple().to_string() == name)?;
+    let (seconds, nanoseconds) = id.get_timestamp()?.to_unix();
     Time::from_timestamp(seconds.try_into().ok()?, nanoseconds)
 }

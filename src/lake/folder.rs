@@ -13,13 +13,18 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
 use object_store::{
-    CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore, PutMode,
-    PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
+    CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
+    ObjectStoreExt, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 use uuid::Uuid;
 
+use super::Lake;
+use super::file::time_in;
+use crate::time::Time;
+
 /// The ending of a file that is still being written.
-pub const PARTIAL_SUFFIX: &str = ".partial";
+const PARTIAL_SUFFIX: &str = ".partial";
+const UPDATE_LOCK: &str = "_log/update.lock";
 
 #[derive(Debug)]
 pub struct Folder {
@@ -36,6 +41,43 @@ impl Folder {
         }
         let prefix = Path::from_absolute_path(&root).map_err(io::Error::other)?;
         Ok(Self { root, files: PrefixStore::new(LocalFileSystem::new(), prefix) })
+    }
+
+    /// Conditional updates take turns through one lock, which ends with the process that holds it.
+    async fn lock_if_unchanged(&self, location: &Path, e_tag: Option<String>) -> Result<File> {
+        let path = self.root.join(UPDATE_LOCK);
+        let name = path.display().to_string();
+        let lock = move || {
+            File::options().create(true).append(true).open(path).and_then(|file| file.lock().map(|()| file))
+        };
+        let lock = tokio::task::spawn_blocking(lock).await?.map_err(|error| unwritable(&name, &error))?;
+        match self.files.head(location).await {
+            Ok(found) if found.e_tag == e_tag => Ok(lock),
+            Ok(_) | Err(Error::NotFound { .. }) => {
+                Err(Error::Precondition { path: location.to_string(), source: "it has changed".into() })
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl Lake {
+    /// What puts that began before `time` left under these top folders when they were killed, with
+    /// sizes. Only a lake in a folder has any.
+    pub fn abandoned_puts<'a>(&self, folders: impl Iterator<Item = &'a str>, time: Time) -> Vec<(Path, u64)> {
+        let root = FilePath::new(self.location());
+        let abandoned = |entry: walkdir::DirEntry| {
+            let name = entry.file_name().to_str()?.strip_prefix('.')?.strip_suffix(PARTIAL_SUFFIX)?;
+            time_in(name).filter(|began| *began < time)?;
+            let parts: Option<Path> =
+                entry.path().strip_prefix(root).ok()?.iter().map(|part| part.to_str()).collect();
+            Some((parts?, entry.metadata().ok()?.len()))
+        };
+        folders
+            .flat_map(|folder| walkdir::WalkDir::new(root.join(folder)))
+            .flatten()
+            .filter_map(abandoned)
+            .collect()
     }
 }
 
@@ -86,6 +128,10 @@ impl std::fmt::Display for Folder {
     }
 }
 
+fn unwritable(path: &str, error: &io::Error) -> Error {
+    Error::Generic { store: "folder", source: format!("cannot write {path}: {error}").into() }
+}
+
 fn unsupported(operation: &str) -> Error {
     Error::NotImplemented { operation: operation.into(), implementer: "folder".into() }
 }
@@ -93,22 +139,20 @@ fn unsupported(operation: &str) -> Error {
 #[async_trait]
 impl ObjectStore for Folder {
     async fn put_opts(&self, location: &Path, payload: PutPayload, opts: PutOptions) -> Result<PutResult> {
-        let may_replace = match opts.mode {
-            PutMode::Overwrite => true,
-            PutMode::Create => false,
-            PutMode::Update(_) => return Err(unsupported("conditional update")),
+        let may_replace = opts.mode != PutMode::Create;
+        let lock = match opts.mode {
+            PutMode::Update(expected) => Some(self.lock_if_unchanged(location, expected.e_tag).await?),
+            PutMode::Overwrite | PutMode::Create => None,
         };
         let target = self.root.join(location.as_ref());
         let path = target.display().to_string();
-        match tokio::task::spawn_blocking(move || put(&target, &payload, may_replace)).await? {
+        // The lock goes with the put, which runs on even if this future is dropped.
+        match tokio::task::spawn_blocking(move || (put(&target, &payload, may_replace), lock).0).await? {
             Ok(()) => Ok(PutResult { e_tag: None, version: None }),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 Err(Error::AlreadyExists { path, source: error.into() })
             }
-            Err(error) => Err(Error::Generic {
-                store: "folder",
-                source: format!("cannot write {path}: {error}").into(),
-            }),
+            Err(error) => Err(unwritable(&path, &error)),
         }
     }
 

@@ -39,9 +39,12 @@ pub struct Commit {
     pub properties: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub added: Vec<DataFile>,
-    /// Files whose rows now stand in merged files of `added`.
+    /// Files whose rows now stand in merged files of `added`, and those of `lost`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<String>,
+    /// Files that were missing or damaged, and whose rows are gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<String>,
     /// The SHA-256 of this entry's bytes.
     #[serde(skip)]
     pub hash: String,
@@ -53,6 +56,10 @@ pub fn entry_path(number: u64) -> Path {
 
 pub(super) fn corrupt(path: &Path, cause: impl ToString) -> Error {
     Error::CorruptLog { path: path.to_string(), cause: cause.to_string() }
+}
+
+pub(super) fn missing(number: u64) -> Error {
+    corrupt(&entry_path(number), "it is missing")
 }
 
 /// Reads a file of the log, refusing a newer format whatever its shape.

@@ -2,11 +2,14 @@
 //!
 //! Any number of processes may write at once. A commit is durable when it returns, and all or nothing.
 
+mod checked;
 mod checkpoint;
 mod error;
 mod file;
 mod folder;
+mod history;
 mod log;
+mod rehearsal;
 pub mod row;
 mod snapshot;
 mod stage;
@@ -22,8 +25,10 @@ use object_store::ObjectStoreExt;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use tokio::sync::{Mutex, OnceCell};
 
+pub use self::checked::Damage;
 pub use self::error::{Error, Result};
 pub use self::file::{Bounds, DataFile, Merged, written_at};
+pub use self::history::entries;
 pub use self::log::{Commit, FORMAT, entry_path};
 pub use self::snapshot::Snapshot;
 pub use self::stage::Stage;
@@ -112,9 +117,7 @@ impl Lake {
 
     /// One entry of the log, which must exist.
     pub async fn commit(&self, number: u64) -> Result<Commit> {
-        log::read(self.store(), number)
-            .await?
-            .ok_or_else(|| log::corrupt(&entry_path(number), "it is missing"))
+        log::read(self.store(), number).await?.ok_or_else(|| log::missing(number))
     }
 
     /// Starts a transaction on the newest commit.

@@ -1,6 +1,7 @@
 //! The lake at one commit: which files hold each table.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,9 @@ pub struct Snapshot {
 struct TableFiles {
     /// The last commit that changed the table's rows. Moving rows between files changes none.
     changed_at: u64,
+    /// For each lost file, the commits that needed it. The end is the commit that took it out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    gaps: Vec<Range<u64>>,
     files: Vec<Arc<DataFile>>,
 }
 
@@ -64,6 +68,20 @@ impl Snapshot {
     /// The last commit that changed the rows of the table named `table`; 0 if none has.
     pub fn changed_at(&self, table: &str) -> u64 {
         self.tables.get(table).map_or(0, |table| table.changed_at)
+    }
+
+    fn gaps(&self, table: &Table) -> impl Iterator<Item = &Range<u64>> {
+        self.tables.get(table.name).into_iter().flat_map(|table| &table.gaps)
+    }
+
+    /// The last commit that took a lost file out of `table`; 0 if none has.
+    pub fn lost_at(&self, table: &Table) -> u64 {
+        self.gaps(table).map(|gap| gap.end).max().unwrap_or(0)
+    }
+
+    /// Whether some of the rows that `table` had at this commit are lost.
+    pub fn has_gap(&self, table: &Table) -> bool {
+        self.gaps(table).any(|gap| gap.contains(&self.number))
     }
 
     /// The lake as it stood at an earlier `commit`. Rows carry their commit and are never dropped,
@@ -100,6 +118,13 @@ impl Snapshot {
         self.time = commit.time;
         self.hash = commit.hash;
         self.properties.extend(commit.properties);
+        for table in self.tables.values_mut().filter(|_| !commit.lost.is_empty()) {
+            let table = Arc::make_mut(table);
+            for file in table.files.iter().filter(|file| commit.lost.contains(&file.path)) {
+                table.gaps.push(file.first_commit()..commit.number);
+                table.changed_at = commit.number;
+            }
+        }
         self.change(commit.added, &commit.removed);
         Ok(())
     }

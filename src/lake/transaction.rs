@@ -53,6 +53,7 @@ pub struct Transaction {
     own: Vec<DataFile>,
     borrowed: Vec<DataFile>,
     removed: Vec<String>,
+    lost: Vec<String>,
     counts: BTreeMap<String, u64>,
     properties: BTreeMap<String, String>,
 }
@@ -78,6 +79,7 @@ impl Transaction {
             own: Vec::new(),
             borrowed: Vec::new(),
             removed: Vec::new(),
+            lost: Vec::new(),
             counts: BTreeMap::new(),
             properties: BTreeMap::new(),
         }
@@ -128,6 +130,12 @@ impl Transaction {
     /// Takes out a file whose rows this transaction adds again in merged files.
     pub fn replace(&mut self, file: &DataFile) {
         self.removed.push(file.path.clone());
+    }
+
+    /// Takes out a file that cannot be read. The past commits that need it can then not be queried.
+    pub fn lose(&mut self, file: &DataFile) {
+        self.replace(file);
+        self.lost.push(file.path.clone());
     }
 
     /// Adds to a figure that the log entry keeps for people.
@@ -219,6 +227,7 @@ impl Transaction {
             properties: self.properties.clone(),
             added: self.files().cloned().collect(),
             removed: self.removed.clone(),
+            lost: self.lost.clone(),
             hash: String::new(),
         })
     }

@@ -18,6 +18,7 @@ use crate::lake::{Column, Table};
 
 /// Each area's stored tables.
 static AREAS: &[&[&Table]] = &[
+    &[&super::commit_log::LOG_ENTRY],
     advisory::tables::ALL, //
     crate::alert::tables::ALL,
     crate::upstream::tables::ALL,
@@ -40,6 +41,11 @@ pub fn tables() -> impl Iterator<Item = &'static Table> {
 
 pub fn table(name: &str) -> Option<&'static Table> {
     tables().find(|table| table.name == name)
+}
+
+/// Whether `table` ends the row versions of others.
+pub fn is_retractions(table: &Table) -> bool {
+    tables().filter_map(|other| other.retractions).any(|retractions| retractions.name == table.name)
 }
 
 pub fn view(name: &str) -> Option<&'static View> {

@@ -53,7 +53,7 @@ pub fn json_texts(column: &ArrayRef) -> Result<ArrayRef> {
 }
 
 fn hash_rows(columns: &[ArrayRef]) -> Result<ArrayRef> {
-    let encoders = columns.iter().map(encoder).collect::<Result<Vec<_>>>()?;
+    let encoders = columns.iter().map(stable_encoder).collect::<Result<Vec<_>>>()?;
     let rows = columns.first().map_or(0, Array::len);
     let (mut hashes, mut bytes) = (BinaryBuilder::with_capacity(rows, rows * 32), Vec::new());
     for row in 0..rows {
@@ -64,10 +64,10 @@ fn hash_rows(columns: &[ArrayRef]) -> Result<ArrayRef> {
     Ok(Arc::new(hashes.finish()))
 }
 
-type Encoder = Box<dyn Fn(usize, &mut Vec<u8>)>;
+pub type Encoder = Box<dyn Fn(usize, &mut Vec<u8>)>;
 
 /// Appends a value so that no two rows share their bytes. Stored hashes depend on this form.
-fn encoder(column: &ArrayRef) -> Result<Encoder> {
+pub fn stable_encoder(column: &ArrayRef) -> Result<Encoder> {
     let nulls = column.logical_nulls();
     let value: Encoder = match column.data_type() {
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
@@ -86,13 +86,27 @@ fn encoder(column: &ArrayRef) -> Result<Encoder> {
             let flags = column.as_boolean().clone();
             Box::new(move |row, out| out.push(flags.value(row).into()))
         }
-        DataType::Int64 | DataType::Timestamp(..) | DataType::Null => {
+        DataType::Binary => {
+            let values = column.as_binary::<i32>().clone();
+            Box::new(move |row, out| {
+                out.extend(values.value_length(row).to_le_bytes());
+                out.extend_from_slice(values.value(row));
+            })
+        }
+        DataType::Struct(_) => {
+            let fields =
+                column.as_struct().columns().iter().map(stable_encoder).collect::<Result<Vec<_>>>()?;
+            Box::new(move |row, out| fields.iter().for_each(|field| field(row, out)))
+        }
+        DataType::Int64 | DataType::Date32 | DataType::Timestamp(..) | DataType::Null => {
             let numbers = cast(column, &DataType::Int64)?.as_primitive::<Int64Type>().clone();
             Box::new(move |row, out| out.extend(numbers.value(row).to_le_bytes()))
         }
         DataType::List(_) => {
-            let (offsets, item) =
-                (column.as_list::<i32>().offsets().clone(), encoder(column.as_list::<i32>().values())?);
+            let (offsets, item) = (
+                column.as_list::<i32>().offsets().clone(),
+                stable_encoder(column.as_list::<i32>().values())?,
+            );
             Box::new(move |row, out| {
                 (offsets[row]..offsets[row + 1]).for_each(|index| item(index as usize, out));
                 out.push(2);

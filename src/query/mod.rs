@@ -1,16 +1,19 @@
 //! SQL over a lake: the catalog of tables and views, functions, and result formats.
 
 pub mod catalog;
+pub mod commit_log;
 mod functions;
 mod key_set;
 mod lookup;
 pub mod output;
+pub mod print;
 mod provider;
 mod schemas;
 mod session;
 mod statement;
 mod window;
 
+pub use self::functions::stable_encoder;
 pub use self::key_set::KeySet;
 pub use self::lookup::Lookup;
 pub use self::session::{Limits, Session};

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::{
-    ColumnStatistics, Constraint, Constraints, DFSchema, Result, ScalarValue, Statistics,
+    ColumnStatistics, Constraint, Constraints, DFSchema, Result, ScalarValue, Statistics, exec_err,
 };
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
@@ -84,9 +84,14 @@ impl StoredTable {
             return Ok(None);
         };
         // Asked for each time, so that a transaction learns that it depends on them.
-        let has_any = self.snapshot.current_files(retractions).next().is_some();
+        let has_any = self.snapshot.current_files(retractions).next().is_some()
+            || (self.snapshot.is_past && self.snapshot.files(retractions).next().is_some());
         let read = async || {
-            let versions = Self::current(retractions, self.snapshot.clone(), Arc::default());
+            // Files of past rows are merged apart from their retractions, so the past needs them all.
+            let versions = match self.snapshot.is_past {
+                true => Self::all_versions(retractions, self.snapshot.clone()),
+                false => Self::current(retractions, self.snapshot.clone(), Arc::default()),
+            };
             let batches =
                 collect(versions.scan(state, Some(&vec![0]), &[], None).await?, state.task_ctx()).await?;
             let versions =
@@ -158,6 +163,14 @@ impl TableProvider for StoredTable {
         _filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        if let Some(table) =
+            [self.table].into_iter().chain(self.table.retractions).find(|table| self.snapshot.has_gap(table))
+        {
+            let (name, mended) = (table.name, self.snapshot.lost_at(table));
+            return exec_err!(
+                "a file of {name} was lost, so it cannot be read as of this commit; it can from commit {mended} on"
+            );
+        }
         let mut columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let wanted = columns.len();
         let mut files: Vec<&DataFile> = match self.retracted {

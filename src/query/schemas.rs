@@ -19,6 +19,7 @@ use datafusion::logical_expr::TableType;
 use tokio::sync::OnceCell;
 
 use super::catalog;
+use super::commit_log::{CommitLog, LOG_ENTRY};
 use super::provider::{Retracted, StoredTable};
 use crate::lake::{Snapshot, Table};
 
@@ -58,6 +59,9 @@ impl Names {
     }
 
     pub fn current(&self, table: &'static Table) -> Provider {
+        if table.name == LOG_ENTRY.name {
+            return Arc::new(CommitLog::new(self.snapshot.clone()));
+        }
         let mut retracted = self.retracted.lock().unwrap_or_else(PoisonError::into_inner);
         let shared = retracted.entry(table.retractions.unwrap_or(table).name).or_default();
         Arc::new(StoredTable::current(table, self.snapshot.clone(), shared.clone()))

@@ -8,4 +8,5 @@ mod inventory;
 mod lake;
 mod reading;
 mod support;
+mod upkeep;
 mod upstream;

@@ -2,6 +2,7 @@
 
 mod advisories;
 mod alerts;
+mod parsers;
 mod sync;
 
 use anyhow::Result;
@@ -36,6 +37,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let mut status = Status::default();
     add_lake(&mut status, context.lake.location(), session.snapshot());
     advisories::add(&mut status, &session).await?;
+    parsers::add(&mut status, &session).await?;
     let is_stale = sync::add(&mut status, &session, &args.staleness).await?;
     alerts::add(&mut status, &session).await?;
     match args.format {

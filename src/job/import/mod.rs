@@ -4,7 +4,7 @@
 //! rows, which depend on no other record. [`Staged::apply`] decides what is current and refreshes
 //! the advisories. Only the second step is repeated after a lost race.
 
-mod normalise;
+pub(super) mod normalise;
 mod observations;
 mod pipeline;
 mod report;
@@ -21,6 +21,7 @@ pub use self::pipeline::Progress;
 pub use self::report::{Counts, Report, SetAside};
 use self::revisions::Revisions;
 use self::signals::Signals;
+use super::parser_version::ADVISORIES;
 use super::refresh::{self, Cause, Touched};
 use crate::input::Input;
 use crate::lake::{DataFile, Lake, Transaction};
@@ -96,6 +97,11 @@ impl Staged {
         self.revisions.apply(&mut step, self.session.snapshot()).await?;
         self.signals.apply(&mut step).await?;
         let Step { base, touched, .. } = step;
+        if touched.is_empty() {
+            ADVISORIES.check(transaction)?;
+        } else {
+            ADVISORIES.claim(transaction)?;
+        }
         refresh::refresh(transaction, &base, touched, Cause::Upstream).await?;
         report.total().each().for_each(|(name, count)| transaction.count(name, count));
         Ok(report)

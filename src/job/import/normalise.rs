@@ -9,6 +9,17 @@ use crate::advisory::tables::{AFFECTED, RECORD, REVISION, Revision};
 use crate::lake::{Stage, TableWriter};
 use crate::time::Time;
 
+/// Fills in what a parser cannot know.
+pub(crate) fn number(
+    Parsed { record, affected }: &mut Parsed,
+    version: i64,
+    revision: i64,
+    fetched_at: Time,
+) {
+    (record.version, record.revision, record.fetched_at) = (version, revision, fetched_at);
+    affected.iter_mut().for_each(|entry| entry.version = version);
+}
+
 pub(crate) struct RecordWriter {
     stage: Stage,
     evidence: BTreeMap<String, TableWriter>,
@@ -39,11 +50,9 @@ impl RecordWriter {
         revision: i64,
         fetched_at: Time,
     ) -> Result<()> {
-        let Parsed { record, affected } = parsed;
-        (record.version, record.revision, record.fetched_at) = (version, revision, fetched_at);
-        self.records.push(record)?;
-        for entry in affected {
-            entry.version = version;
+        number(parsed, version, revision, fetched_at);
+        self.records.push(&parsed.record)?;
+        for entry in &parsed.affected {
             self.affected.push(entry)?;
         }
         Ok(())

@@ -101,6 +101,7 @@ impl Edit {
         if changed.is_empty() && !is_for_all {
             return Ok(Tally::default());
         }
+        super::parser_version::ADVISORIES.claim(transaction)?;
 
         let preview = transaction.preview().await?;
         let after = Lookup::new(transaction.lake(), preview);

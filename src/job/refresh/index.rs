@@ -33,8 +33,8 @@ fn row_count(batches: &[RecordBatch]) -> usize {
 }
 
 impl<'a> Records<'a> {
-    /// Those that `commit` added are the new ones.
-    pub fn new(batches: &'a [RecordBatch], commit: u64) -> Result<Self> {
+    /// Those that `commit` added are the new ones. Without one, all are.
+    pub fn new(batches: &'a [RecordBatch], commit: Option<u64>) -> Result<Self> {
         let mut records = Vec::with_capacity(row_count(batches));
         for batch in batches {
             let (versions, commits) = (column::ints(batch, VERSION)?, column::ints(batch, LAKE_COMMIT)?);
@@ -44,7 +44,7 @@ impl<'a> Records<'a> {
                 records.push(Record {
                     version: versions.value(row),
                     source,
-                    is_new: commits.value(row) == commit.cast_signed(),
+                    is_new: commit.is_none_or(|commit| commits.value(row) == commit.cast_signed()),
                 });
             }
         }

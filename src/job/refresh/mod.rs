@@ -14,7 +14,8 @@ use tokio::runtime::Handle;
 
 use self::index::{Lookup, Records};
 use self::slice::{Advisory, Slices};
-use crate::advisory::tables::{CANONICAL, CANONICAL_RETRACTION, CHANGE, KEV_ENTRY, RECORD};
+use super::audit::Audit;
+use crate::advisory::tables::{CANONICAL, CANONICAL_RETRACTION, CHANGE, KEV_ENTRY, MEMBER, RECORD};
 use crate::column;
 use crate::lake::{Stage, Transaction, VERSION, new_versions};
 use crate::query::{KeySet, Session};
@@ -33,9 +34,17 @@ pub struct Touched {
     pub ids: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug)]
+impl Touched {
+    pub fn is_empty(&self) -> bool {
+        !self.has_new_records && self.ids.is_empty()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     Upstream,
+    /// Every advisory is computed again, and written if it is not what is stored.
+    Reprocess,
 }
 
 /// What the rows of `advisory_change` from one refresh share.
@@ -49,6 +58,7 @@ impl Occasion {
     async fn changes(self, session: &Session, step: &str) -> Result<Vec<RecordBatch>> {
         let cause = match self.cause {
             Cause::Upstream => "upstream",
+            Cause::Reprocess => "reprocess",
         };
         let time = self.time.timestamp_micros();
         session.batches(&format!("select *, '{cause}' as cause, {time} as changed_at from {step}"), &[]).await
@@ -62,7 +72,7 @@ pub async fn refresh(
     touched: Touched,
     cause: Cause,
 ) -> Result<()> {
-    if !touched.has_new_records && touched.ids.is_empty() {
+    if touched.is_empty() && cause == Cause::Upstream {
         return Ok(());
     }
     let occasion = Occasion { cause, time: time::now() };
@@ -95,7 +105,9 @@ fn recompute(
     let runtime = Handle::current();
     let (index, kev) = runtime
         .block_on(async { tokio::try_join!(after.read(&RECORD, index::COLUMNS, None), kev_ids(after)) })?;
-    let records = Records::new(&index, after.snapshot().number)?;
+    let is_audit = occasion.cause == Cause::Reprocess;
+    let audit = is_audit.then(|| runtime.block_on(Audit::of(before, &[&CANONICAL, &MEMBER]))).transpose()?;
+    let records = Records::new(&index, (!is_audit).then_some(after.snapshot().number))?;
     let read_facts = |only: Option<KeySet>| {
         let after = after.clone();
         runtime.spawn(async move {
@@ -112,10 +124,10 @@ fn recompute(
     let has_stored = before.snapshot().current_files(&CANONICAL).next().is_some();
     // An id that no record names any more has left the graph, but may still have a stored row.
     let ids = regrouped.ids.iter().copied().chain(touched.ids.iter().map(String::as_str));
-    let ids = KeySet::of_bytes(ids.filter(|_| has_stored));
+    let ids = (!is_audit).then(|| ("canonical_id", KeySet::of_bytes(ids.filter(|_| has_stored))));
     let members = regrouped.memberships.iter().filter_map(|member| Some(records.get(member.record?).version));
     let facts = all_facts.unwrap_or_else(|| read_facts(Some(KeySet::of_ints(members))));
-    let stored = runtime.block_on(before.read(&CANONICAL, slice::COMPARED, Some(("canonical_id", ids))))?;
+    let stored = runtime.block_on(before.read(&CANONICAL, slice::COMPARED, ids))?;
     let mut unmatched = index::rows_by_text(&stored, "canonical_id")?;
 
     let mut versions = Vec::new();
@@ -124,7 +136,7 @@ fn recompute(
     let mut changed = Vec::with_capacity(found.len());
     for mut advisory in found {
         advisory.previous = unmatched.remove(advisory.canonical_id());
-        if let Some((batch, row)) = advisory.previous {
+        if let Some((batch, row)) = advisory.previous.filter(|_| !is_audit) {
             if column::ints(&stored[batch], "inputs_print")?.value(row) == advisory.inputs_print {
                 continue;
             }
@@ -140,6 +152,7 @@ fn recompute(
         records: &records,
         facts: &facts,
         stored: &stored,
+        audit: audit.as_ref(),
         occasion,
     };
     let threads = if changed.len() < SMALL_REFRESH { 1 } else { rayon::current_num_threads() };
@@ -152,6 +165,7 @@ fn recompute(
         |(advisories, first_version)| runtime.block_on(slices.write(advisories, first_version)),
     )?;
 
+    versions.extend(audit.into_iter().flat_map(Audit::unconfirmed));
     let gone: Vec<_> = unmatched.into_values().collect();
     let vanished = (!gone.is_empty()).then(|| index::gather(&stored, &gone)).transpose()?;
     if let Some(vanished) = &vanished {

@@ -13,6 +13,7 @@ use crate::advisory::PARSER_VERSION;
 use crate::advisory::group::Membership;
 use crate::advisory::tables::{CANONICAL, CHANGE, MEMBER, Member};
 use crate::digest::{fingerprint, unordered};
+use crate::job::audit::{self, Audit, Prints};
 use crate::lake::row::Rows;
 use crate::lake::{Stage, VERSION};
 use crate::query::Session;
@@ -113,6 +114,8 @@ pub struct Slices<'a> {
     pub records: &'a Records<'a>,
     pub facts: &'a Lookup,
     pub stored: &'a [RecordBatch],
+    /// If set, an advisory whose rows are stored already is not written.
+    pub audit: Option<&'a Audit>,
     pub occasion: Occasion,
 }
 
@@ -122,7 +125,7 @@ impl Slices<'_> {
             .iter()
             .zip(first_version..)
             .flat_map(|(advisory, version)| self.member_rows(advisory, version));
-        let members: Vec<Member> = members.collect();
+        let mut members: Vec<Member> = members.collect();
         let touched =
             advisories.iter().zip(first_version..).map(|(advisory, version)| self.touched(advisory, version));
         let session = self
@@ -135,9 +138,20 @@ impl Slices<'_> {
             .with_stored("advisory_content")
             .await?;
 
+        let mut content = session.batches("select * from advisory_content", &[]).await?;
+        let mut changes = self.occasion.changes(&session, "advisory_difference").await?;
+        if let Some(audit) = self.audit {
+            let mut prints = Prints::default();
+            prints.add(&MEMBER, &Rows::batch(members.iter().copied())?)?;
+            content.iter().try_for_each(|batch| prints.add(&CANONICAL, batch))?;
+            let differing = prints.differing(audit);
+            members.retain(|member| differing.contains(&member.version));
+            content = audit::only(&content, VERSION, &differing)?;
+            changes = audit::only(&changes, "new_version", &differing)?;
+        }
         self.stage.put(&MEMBER, members)?;
-        self.stage.put_batches(&CANONICAL, &session.batches("select * from advisory_content", &[]).await?)?;
-        Ok(self.stage.put_batches(&CHANGE, &self.occasion.changes(&session, "advisory_difference").await?)?)
+        self.stage.put_batches(&CANONICAL, &content)?;
+        Ok(self.stage.put_batches(&CHANGE, &changes)?)
     }
 
     fn member_rows<'a>(&self, advisory: &Advisory<'a>, version: i64) -> impl Iterator<Item = Member<'a>> {

@@ -8,6 +8,8 @@ use serde::Deserialize;
 use tokio::sync::watch;
 
 use crate::alert::fold::with_line_at;
+use crate::alert::tables;
+use crate::job::compact::merge_small_files;
 use crate::job::fold_alerts::fold_alerts;
 use crate::lake::Lake;
 use crate::query::Session;
@@ -43,6 +45,9 @@ pub async fn run(lake: Lake, start: u64, mut commits: watch::Receiver<()>) {
 
 async fn tidy(lake: &Lake) -> Result<()> {
     fold_alerts(lake).await?;
+    for table in tables::ALL {
+        merge_small_files(lake, lake.head().await?, table).await?;
+    }
     Ok(())
 }
 

@@ -55,10 +55,14 @@ impl Minio {
 
     /// A store under a new prefix.
     pub fn new_store(&self) -> Store {
+        self.store_at(&self.new_prefix())
+    }
+
+    pub fn store_at(&self, prefix: &str) -> Store {
         let builder = self.env().into_iter().fold(AmazonS3Builder::new(), |builder, (name, value)| {
             builder.with_config(name.to_lowercase().parse().unwrap(), value)
         });
-        store::s3(builder, &self.new_prefix()).unwrap()
+        store::s3(builder, prefix).unwrap()
     }
 
     pub fn env(&self) -> [(&'static str, String); 4] {

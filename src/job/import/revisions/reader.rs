@@ -1,6 +1,6 @@
 //! One worker's share of the advisory records: parses each, and stages those that are new.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{Mark, Revisions, Seen};
 use crate::advisory::Source;
@@ -28,10 +28,7 @@ impl Reader {
         let mark = Mark { position: item.position, digest: item.digest, is_staged: item.is_new };
         let checked = json::checked(bytes);
         let text = checked.as_ref().ok().copied();
-        let parsed = checked.and_then(|text| {
-            let source = source.context("this is not a record of any known format")?;
-            Ok((source, source.parse(text)?))
-        });
+        let parsed = checked.and_then(|text| Source::parse_known(source, text));
         match parsed {
             Ok((source, mut parsed)) => {
                 let (id, modified_at) =

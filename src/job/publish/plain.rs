@@ -1,0 +1,49 @@
+//! The published form of a table: no raw payload, and only types that every Parquet reader has.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use arrow::array::RecordBatch;
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::prelude::DataFrame;
+
+use crate::lake::row::time_type;
+use crate::query::{Session, output};
+
+fn is_raw(column: &str) -> bool {
+    column.starts_with("raw_") && column != "raw_hash"
+}
+
+/// The query for a table's published rows, and the schema to which [`convert`] brings them.
+pub async fn query(session: &Session, name: &str) -> Result<(DataFrame, SchemaRef)> {
+    let frame = output::without_unions(session.sql(&format!("select * from {name}")).await?)?;
+    let fields = frame.schema().fields().iter().filter(|field| !is_raw(field.name()));
+    let schema = Schema::new(fields.map(|field| plain(field.name(), field.data_type())).collect::<Vec<_>>());
+    let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+    Ok((frame.select_columns(&names)?, Arc::new(schema)))
+}
+
+fn plain(name: &str, data_type: &DataType) -> Field {
+    let data_type = match data_type {
+        DataType::Boolean | DataType::Date32 | DataType::Binary => data_type.clone(),
+        DataType::Timestamp(..) => time_type(),
+        // Hive and Spark know a list's items by this name.
+        DataType::List(item) | DataType::LargeList(item) => {
+            DataType::List(plain("element", item.data_type()).into())
+        }
+        DataType::Struct(fields) => {
+            DataType::Struct(fields.iter().map(|field| plain(field.name(), field.data_type())).collect())
+        }
+        whole if whole.is_integer() => DataType::Int64,
+        number if number.is_numeric() => DataType::Float64,
+        _ => DataType::Utf8,
+    };
+    Field::new(name, data_type, true)
+}
+
+pub fn convert(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let columns =
+        batch.columns().iter().zip(schema.fields()).map(|(column, field)| cast(column, field.data_type()));
+    Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_, _>>()?)?)
+}

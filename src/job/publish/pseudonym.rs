@@ -1,0 +1,81 @@
+//! Keyed pseudonyms for what names the user's repositories and files, chosen by column name.
+//! One text has one pseudonym in every column and table, so joins and counts still work.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use arrow::array::{ArrayRef, AsArray, ListArray, RecordBatch, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+
+const KEY_VARIABLE: &str = "VULNLAKE_PSEUDONYM_KEY";
+/// A shorter key could be guessed from one known name.
+const LEAST_KEY_BYTES: usize = 16;
+const PSEUDONYM_BYTES: usize = 10;
+
+/// A text column is hidden if one of these is a word of its name. The first are names; the rest
+/// are links and free text, which may quote one.
+const HIDDEN_WORDS: &[&str] = &[
+    "repository",
+    "repositories",
+    "project",
+    "projects",
+    "manifest",
+    "path",
+    "paths",
+    "file",
+    "pattern",
+    "url",
+    "link",
+    "error",
+    "detail",
+    "comment",
+    "note",
+    "title",
+    "statement",
+];
+
+#[derive(Clone)]
+pub struct Pseudonyms(Hmac<Sha256>);
+
+impl Pseudonyms {
+    pub fn from_env() -> Result<Self> {
+        let key = std::env::var(KEY_VARIABLE).ok().filter(|key| key.len() >= LEAST_KEY_BYTES);
+        let key = key.with_context(|| {
+            format!("[publish] pseudonyms is on, so {KEY_VARIABLE} must hold a secret of at least {LEAST_KEY_BYTES} characters")
+        })?;
+        Ok(Self(Hmac::new_from_slice(key.as_bytes())?))
+    }
+
+    pub fn of(&self, text: &str) -> String {
+        let code = self.0.clone().chain_update(text).finalize().into_bytes();
+        format!("p-{}", hex::encode(&code[..PSEUDONYM_BYTES]))
+    }
+
+    /// The batch with its private columns replaced, in the same schema.
+    pub fn hide(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let columns = batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, column)| {
+            let is_hidden = field.name().split('_').any(|word| HIDDEN_WORDS.contains(&word));
+            if is_hidden { self.replaced(column) } else { Ok(column.clone()) }
+        });
+        Ok(RecordBatch::try_new(batch.schema(), columns.collect::<Result<_>>()?)?)
+    }
+
+    fn replaced(&self, column: &ArrayRef) -> Result<ArrayRef> {
+        Ok(match column.data_type() {
+            DataType::List(_) => {
+                let (item, offsets, values, nulls) = column.as_list::<i32>().clone().into_parts();
+                Arc::new(ListArray::try_new(item, offsets, self.replaced(&values)?, nulls)?)
+            }
+            text if text.is_string() => {
+                let texts = cast(column, &DataType::Utf8)?;
+                let hidden: StringArray =
+                    texts.as_string::<i32>().iter().map(|text| Some(self.of(text?))).collect();
+                cast(&hidden, text)?
+            }
+            _ => column.clone(),
+        })
+    }
+}

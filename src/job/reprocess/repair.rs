@@ -1,0 +1,78 @@
+//! Takes lost and damaged derived files out of the lake, so that their current rows are computed
+//! again like any others that are missing.
+
+use anyhow::{Result, bail};
+
+use crate::advisory::tables::{
+    AFFECTED, CANONICAL, CANONICAL_RETRACTION, CHANGE, MEMBER, RECORD, RECORD_RETRACTION, SET_ASIDE,
+    SIGNAL_RETRACTION,
+};
+use crate::alert::tables::{FOLD_RETRACTION, FOLDED_REPEAT, FOLDED_STATE, FOLDED_TRANSITION};
+use crate::inventory::tables::{
+    COMPONENT, FINDING, FINDING_RETRACTION, PROJECT, PROJECT_RETRACTION, RULE, TRANSITION,
+};
+use crate::job::compact::forget_log_copy;
+use crate::lake::{Damage, DataFile, Table, Transaction};
+use crate::query::commit_log::LOG_ENTRY;
+
+/// What can be done about a file that is lost or damaged, short of a backup.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    Rebuild,
+    /// It holds history, which no parser can make again.
+    Abandon,
+    None,
+}
+
+/// The tables whose current rows `reprocess` computes again.
+static REBUILT: &[&Table] = &[
+    &RECORD,
+    &AFFECTED,
+    &SET_ASIDE,
+    &RECORD_RETRACTION,
+    &CANONICAL,
+    &MEMBER,
+    &CANONICAL_RETRACTION,
+    &SIGNAL_RETRACTION,
+    &PROJECT,
+    &COMPONENT,
+    &PROJECT_RETRACTION,
+    &RULE,
+    &FINDING_RETRACTION,
+    &LOG_ENTRY,
+    &FOLDED_REPEAT,
+    &FOLDED_STATE,
+    &FOLDED_TRANSITION,
+    &FOLD_RETRACTION,
+];
+/// A finding's state is history too: it says when the finding opened, and why it ended.
+static HISTORY: &[&Table] = &[&CHANGE, &FINDING, &TRANSITION];
+
+pub fn remedy(file: &DataFile) -> Remedy {
+    let is_among = |tables: &[&Table]| tables.iter().any(|table| table.name == file.table);
+    let is_past = file.merged.is_some_and(|merged| merged.past_since.is_some());
+    match (is_among(REBUILT), is_among(HISTORY)) {
+        (true, _) if !is_past => Remedy::Rebuild,
+        (false, false) => Remedy::None,
+        _ => Remedy::Abandon,
+    }
+}
+
+pub fn take_out(transaction: &mut Transaction, damage: &[Damage], may_abandon: bool) -> Result<()> {
+    for Damage { file, cause } in damage {
+        if remedy(file) == Remedy::Abandon && !may_abandon {
+            bail!(
+                "{} {cause}, and holds history that cannot be computed again; restore it from a backup, or go on \
+                 without it with --abandon-history",
+                file.path
+            );
+        }
+        if file.table != LOG_ENTRY.name {
+            transaction.lose(file);
+        }
+    }
+    if damage.iter().any(|damage| damage.file.table == LOG_ENTRY.name) {
+        forget_log_copy(transaction);
+    }
+    Ok(())
+}
