@@ -1,6 +1,7 @@
 //! The one integration-test binary.
 
 mod advisories;
+mod alerts;
 mod catalog;
 mod corpus;
 mod import;

@@ -28,14 +28,32 @@ struct Seen {
 
 /// Few distinct times, over five years, so that ties and GitHub's archive both come up often.
 fn random_log(random: &mut StdRng) -> Vec<Seen> {
-    let kinds = ["api_200", "api_200", "api_200", "webhook", "webhook", "webhook", "api_404", "list_absent", "list_absent", "legacy_missing", "access_error"];
+    let kinds = [
+        "api_200",
+        "api_200",
+        "api_200",
+        "webhook",
+        "webhook",
+        "webhook",
+        "api_404",
+        "list_absent",
+        "list_absent",
+        "legacy_missing",
+        "access_error",
+    ];
     let mut log: Vec<Seen> = Vec::new();
     for delivery in 0..900 {
-        let mut time = || time::parse("2026-01-01").unwrap() + TimeDelta::days(random.random_range(0..10) * 183);
+        let mut time =
+            || time::parse("2026-01-01").unwrap() + TimeDelta::days(random.random_range(0..10) * 183);
         let (observed_at, updated_at) = (time(), time());
         let fresh = Seen {
             number: random.random_range(1..120),
-            kind: if random.random_bool(0.04) { ["api_410", "withdrawn"].choose(random) } else { kinds.choose(random) }.unwrap(),
+            kind: if random.random_bool(0.04) {
+                ["api_410", "withdrawn"].choose(random)
+            } else {
+                kinds.choose(random)
+            }
+            .unwrap(),
             observed_at,
             state: ["open", "fixed", "dismissed", "auto_dismissed"].choose(random).unwrap(),
             updated_at: updated_at.min(observed_at),
@@ -60,7 +78,10 @@ impl Seen {
         match self.kind {
             "api_200" => with(alert(self.state, 1), stamps),
             "webhook" => payload("created", with(alert(self.state, 1), stamps)),
-            "withdrawn" => payload("withdrawn", with(withdrawn_payload()["alert"].take(), json!({"number": self.number}))),
+            "withdrawn" => payload(
+                "withdrawn",
+                with(withdrawn_payload()["alert"].take(), json!({"number": self.number})),
+            ),
             _ => Value::Null,
         }
     }
@@ -71,9 +92,13 @@ impl Seen {
 
     /// `index` keeps equal lines apart, which an import would store once.
     fn line(&self, index: usize) -> Value {
-        let line = json!({"kind": self.kind, "observed_at": self.observed_at, "body": self.body(), "index": index});
+        let line =
+            json!({"kind": self.kind, "observed_at": self.observed_at, "body": self.body(), "index": index});
         match self.is_delivery() {
-            true => with(line, json!({"kind": "webhook", "hook_scope": "github.com/1", "delivery_id": self.delivery.to_string()})),
+            true => with(
+                line,
+                json!({"kind": "webhook", "hook_scope": "github.com/1", "delivery_id": self.delivery.to_string()}),
+            ),
             false => with(line, json!({"repository": repository(), "alert_number": self.number})),
         }
     }
@@ -87,12 +112,15 @@ fn lifecycle(log: &[&Seen]) -> (&'static str, &'static str) {
     let snapshots = || log.iter().filter(|seen| matches!(seen.kind, "api_200" | "webhook"));
     let best = snapshots().max_by_key(|seen| (seen.updated_at, seen.observed_at));
     let archived_at = best.filter(|best| best.state != "open").map(|best| best.updated_at + Months::new(24));
-    let absences: Vec<_> = (log.iter().filter(|seen| matches!(seen.kind, "api_404" | "list_absent" | "legacy_missing")))
-        .filter(|absence| snapshots().all(|snapshot| absence.observed_at > snapshot.observed_at))
-        .filter(|absence| archived_at.is_none_or(|archived_at| absence.observed_at < archived_at))
-        .collect();
+    let absences: Vec<_> =
+        (log.iter().filter(|seen| matches!(seen.kind, "api_404" | "list_absent" | "legacy_missing")))
+            .filter(|absence| snapshots().all(|snapshot| absence.observed_at > snapshot.observed_at))
+            .filter(|absence| archived_at.is_none_or(|archived_at| absence.observed_at < archived_at))
+            .collect();
     match best.map(|best| best.state) {
-        _ if absences.iter().any(|absence| absence.kind == "legacy_missing") => ("missing", "legacy_missing_unclassified"),
+        _ if absences.iter().any(|absence| absence.kind == "legacy_missing") => {
+            ("missing", "legacy_missing_unclassified")
+        }
         _ if !absences.is_empty() => ("missing", "missing_candidate"),
         Some("open") => ("open", "-"),
         Some("fixed") => ("resolved", "-"),
@@ -126,7 +154,11 @@ fn expected(log: &[Seen]) -> [Vec<String>; 3] {
     }
     let having = |kind| alerts.values().filter(|own| own.iter().any(|seen| seen.kind == kind)).count();
     let candidates = states.iter().filter(|state| state.ends_with("missing_candidate")).count();
-    [states, history, vec![format!("{} {} {candidates} {duplicates} {late}", having("withdrawn"), having("api_410"))]]
+    [
+        states,
+        history,
+        vec![format!("{} {} {candidates} {duplicates} {late}", having("withdrawn"), having("api_410"))],
+    ]
 }
 
 const QUERIES: [&str; 3] = [
@@ -155,18 +187,32 @@ fn the_sql_agrees_with_a_plain_fold_before_and_after_storing() {
         let (commit, end) = past[1];
         let states_then: Vec<BTreeMap<String, String>> = block_on(async || {
             let then = lake.0.head().await.unwrap().as_of(&lake.0.commit(commit).await.unwrap());
-            output::deserialize(&Session::new(&lake.0, then.into()).unwrap().batches(QUERIES[0], &[]).await.unwrap()).unwrap()
+            output::deserialize(
+                &Session::new(&lake.0, then.into()).unwrap().batches(QUERIES[0], &[]).await.unwrap(),
+            )
+            .unwrap()
         });
-        assert_eq!(states_then.iter().map(|row| row["row"].clone()).collect::<Vec<_>>(), expected(&log[..end])[0]);
+        assert_eq!(
+            states_then.iter().map(|row| row["row"].clone()).collect::<Vec<_>>(),
+            expected(&log[..end])[0]
+        );
     }
 }
 
 #[test]
 fn storing_changes_no_column_of_any_view() {
     let lake = MemoryLake::new();
-    let lines: Vec<Value> = random_log(&mut StdRng::seed_from_u64(9)).iter().enumerate().map(|(index, seen)| seen.line(index)).collect();
+    let lines: Vec<Value> = random_log(&mut StdRng::seed_from_u64(9))
+        .iter()
+        .enumerate()
+        .map(|(index, seen)| seen.line(index))
+        .collect();
     lake.import(&lines);
-    let views = ["alert_state order by alert_number", "alert_transition order by log_order", "webhook_inbox order by position"];
+    let views = [
+        "alert_state order by alert_number",
+        "alert_transition order by log_order",
+        "webhook_inbox order by position",
+    ];
     let read = || views.map(|view| lake.rows(&format!("select * from {view}")));
     let before = read();
     block_on(async || fold_alerts(&lake.0).await.unwrap());

@@ -17,14 +17,28 @@ fn a_repeated_line_is_stored_once() {
 #[test]
 fn a_bad_line_is_kept_and_named_and_the_rest_goes_in() {
     let sandbox = Sandbox::new();
-    let bad = [bodyless("api_418", 3), with(bodyless("api_410", 3), json!({"alert_number": null})), delivery("d-1", 3, payload("fixed", json!({"number": 42})))];
-    sandbox.write("log.ndjson", lines(&[api_200("open", 1, 2)]) + &lines(&bad) + "{\"kind\":\"api_410\",\"obs\n");
+    let bad = [
+        bodyless("api_418", 3),
+        with(bodyless("api_410", 3), json!({"alert_number": null})),
+        delivery("d-1", 3, payload("fixed", json!({"number": 42}))),
+    ];
+    sandbox.write(
+        "log.ndjson",
+        lines(&[api_200("open", 1, 2)]) + &lines(&bad) + "{\"kind\":\"api_410\",\"obs\n",
+    );
     let errors = sandbox.fails(&["import", "log.ndjson"]);
-    for part in ["line 2: set aside", "\"api_418\" is not a kind", "`alert_number` is missing", "has no `state`", "line 5: set aside"] {
+    for part in [
+        "line 2: set aside",
+        "\"api_418\" is not a kind",
+        "`alert_number` is missing",
+        "has no `state`",
+        "line 5: set aside",
+    ] {
         assert_has(&errors, part);
     }
     assert_eq!(sandbox.rows("select lifecycle from dependabot_alert_projection"), ["open"]);
-    let kept = "select count(raw_json) from parse_error inner join alert_observation on raw_hash = payload_sha256";
+    let kept =
+        "select count(raw_json) from parse_error inner join alert_observation on raw_hash = payload_sha256";
     assert_eq!(sandbox.rows(kept), ["4"]);
 }
 
@@ -36,7 +50,8 @@ fn saved_pages_and_payloads_are_dated_by_the_alert() {
     sandbox.write("saved/2-payload.json", withdrawn_payload().to_string());
     sandbox.ok(&["import", "saved"]);
     assert_has(sandbox.ok(&["import", "saved"]), "Nothing to commit");
-    let history = sandbox.rows("select to_lifecycle, observed_at from dependabot_alert_history order by log_order");
+    let history =
+        sandbox.rows("select to_lifecycle, observed_at from dependabot_alert_history order by log_order");
     assert_eq!(history, ["open,2026-01-02T00:00:00Z", "withdrawn,2026-01-05T00:00:00Z"]);
 }
 
@@ -46,19 +61,29 @@ fn a_page_that_names_no_repository_needs_the_flag() {
     sandbox.write("page.json", json!([alert("open", 2)]).to_string());
     assert_has(sandbox.fails(&["import", "page.json"]), "--repository-id (`gh api repos/acme/web --jq .id`");
 
-    let elsewhere = with(alert("open", 2), json!({"html_url": "https://github.com/acme/api/security/dependabot/42"}));
+    let elsewhere =
+        with(alert("open", 2), json!({"html_url": "https://github.com/acme/api/security/dependabot/42"}));
     sandbox.write("other.json", json!([elsewhere]).to_string());
-    assert_has(sandbox.fails(&["import", "--repository-id", "7", "page.json", "other.json"]), "import each apart");
+    assert_has(
+        sandbox.fails(&["import", "--repository-id", "7", "page.json", "other.json"]),
+        "import each apart",
+    );
 
     sandbox.ok(&["import", "--repository-id", "7", "page.json"]);
-    assert_eq!(sandbox.rows("select repository_id, repository_name from dependabot_alert_projection"), ["7,acme/web"]);
+    assert_eq!(
+        sandbox.rows("select repository_id, repository_name from dependabot_alert_projection"),
+        ["7,acme/web"]
+    );
 }
 
 #[test]
 fn a_lake_refuses_the_alerts_of_another_host() {
     let sandbox = Sandbox::new();
     sandbox.import(&[api_200("open", 1, 2)]);
-    sandbox.write("other.ndjson", lines(&[with(withdrawn("d-1", 5), json!({"hook_scope": "git.example.com/91"}))]));
+    sandbox.write(
+        "other.ndjson",
+        lines(&[with(withdrawn("d-1", 5), json!({"hook_scope": "git.example.com/91"}))]),
+    );
     assert_has(sandbox.fails(&["import", "other.ndjson"]), "from git.example.com, not github.com");
     assert_eq!(sandbox.rows("select lifecycle from dependabot_alert_projection"), ["open"]);
 }
@@ -70,7 +95,15 @@ fn show_gives_the_timeline_with_its_evidence() {
     sandbox.import(&[api_200("dismissed", 2, 2), renamed]);
     sandbox.import(&[withdrawn("d-1", 3), withdrawn("d-1", 6), api_200("open", 7, 7)]);
     let shown = sandbox.ok(&["show", "ACME/Web#42"]);
-    let parts = ["acme/site#42", "triage-bot", "dismissed → missing", "missing → withdrawn", "commit 2, delivery d-1", "ignored: duplicate", "ignored: already withdrawn"];
+    let parts = [
+        "acme/site#42",
+        "triage-bot",
+        "dismissed → missing",
+        "missing → withdrawn",
+        "commit 2, delivery d-1",
+        "ignored: duplicate",
+        "ignored: already withdrawn",
+    ];
     parts.iter().for_each(|part| assert_has(&shown, part));
     assert_has(sandbox.fails(&["show", "acme/web#43"]), "no alert acme/web#43");
     assert_has(sandbox.ok(&["status"]), "late_snapshot_suppressed_count     1");

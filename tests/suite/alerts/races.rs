@@ -30,21 +30,41 @@ const WITHDRAWN_AT: &str = "select date_part('day', withdrawn_observed_at) from 
 
 #[test]
 fn webhook_then_410() {
-    let lake = race(&[open(), withdrawn("d-1", 6), bodyless("api_410", 5)], BOTH, &["open", "withdrawn"], [1, 1, 0, 0, 0]);
+    let lake = race(
+        &[open(), withdrawn("d-1", 6), bodyless("api_410", 5)],
+        BOTH,
+        &["open", "withdrawn"],
+        [1, 1, 0, 0, 0],
+    );
     assert_eq!(lake.rows(WITHDRAWN_AT), ["6"], "log order decides, not the clock");
 }
 
 #[test]
 fn a_410_then_the_webhook() {
-    let lake = race(&[open(), bodyless("api_410", 5), withdrawn("d-1", 6)], BOTH, &["open", "withdrawn"], [1, 1, 0, 0, 0]);
+    let lake = race(
+        &[open(), bodyless("api_410", 5), withdrawn("d-1", 6)],
+        BOTH,
+        &["open", "withdrawn"],
+        [1, 1, 0, 0, 0],
+    );
     assert_eq!(lake.rows(WITHDRAWN_AT), ["5"]);
-    let identifiers = "select concat_ws(' ', github_alert_id, cve_id, manifest_path) from dependabot_alert_tombstone";
-    assert_eq!(lake.rows(identifiers), ["9001 CVE-2026-0001 package-lock.json"], "the webhook fills gaps and blanks nothing");
+    let identifiers =
+        "select concat_ws(' ', github_alert_id, cve_id, manifest_path) from dependabot_alert_tombstone";
+    assert_eq!(
+        lake.rows(identifiers),
+        ["9001 CVE-2026-0001 package-lock.json"],
+        "the webhook fills gaps and blanks nothing"
+    );
 }
 
 #[test]
 fn a_late_200_after_the_webhook_changes_nothing() {
-    let log = [open(), withdrawn("d-1", 5), api_200("fixed", 9, 9), delivery("d-2", 9, payload("reopened", alert("open", 9)))];
+    let log = [
+        open(),
+        withdrawn("d-1", 5),
+        api_200("fixed", 9, 9),
+        delivery("d-2", 9, payload("reopened", alert("open", 9))),
+    ];
     let lake = race(&log, "withdrawn webhook_withdrawn", &["open", "withdrawn"], [1, 0, 0, 0, 1]);
     let kept = "select concat_ws(' ', github_state, date_part('day', last_observed_at)) from dependabot_alert_projection";
     assert_eq!(lake.rows(kept), ["open 5"]);
@@ -83,13 +103,23 @@ fn absence_then_200() {
 
 #[test]
 fn a_missing_alert_that_returns_unchanged_is_open_and_not_reopened() {
-    let lake = race(&[open(), bodyless("api_404", 3), api_200("open", 1, 4)], "open", &["open", "missing", "open"], [0; 5]);
+    let lake = race(
+        &[open(), bodyless("api_404", 3), api_200("open", 1, 4)],
+        "open",
+        &["open", "missing", "open"],
+        [0; 5],
+    );
     assert_eq!(lake.rows("select episode from dependabot_alert_projection"), ["0"]);
 }
 
 #[test]
 fn an_absence_observed_before_a_snapshot_says_nothing_however_late_it_is_logged() {
-    race(&[api_200("open", 1, 4), bodyless("list_absent", 3), bodyless("api_404", 4)], "open", &["open"], [0; 5]);
+    race(
+        &[api_200("open", 1, 4), bodyless("list_absent", 3), bodyless("api_404", 4)],
+        "open",
+        &["open"],
+        [0; 5],
+    );
 }
 
 #[test]
@@ -103,12 +133,18 @@ fn a_duplicate_delivery_counts_once() {
 fn a_changed_digest_is_quarantined() {
     let log = [delivery("d-1", 2, payload("created", alert("open", 1))), withdrawn("d-1", 5)];
     let lake = race(&log, "open", &["open"], [0; 5]);
-    assert_eq!(lake.rows("select disposition from webhook_inbox order by position"), ["accepted", "quarantined"]);
+    assert_eq!(
+        lake.rows("select disposition from webhook_inbox order by position"),
+        ["accepted", "quarantined"]
+    );
 }
 
 #[test]
 fn one_delivery_id_from_two_hooks_is_two_deliveries() {
-    let log = [delivery("d-1", 2, payload("created", alert("open", 1))), with(withdrawn("d-1", 5), json!({"hook_scope": "github.com/92"}))];
+    let log = [
+        delivery("d-1", 2, payload("created", alert("open", 1))),
+        with(withdrawn("d-1", 5), json!({"hook_scope": "github.com/92"})),
+    ];
     race(&log, "withdrawn webhook_withdrawn", &["open", "withdrawn"], [1, 0, 0, 0, 0]);
 }
 
@@ -122,10 +158,14 @@ fn withdrawn_again_under_a_new_delivery_id() {
 #[test]
 fn a_dismissed_alert_that_is_withdrawn_keeps_what_was_known() {
     let log = [open(), api_200("dismissed", 3, 3), withdrawn("d-1", 5)];
-    let lake = race(&log, "withdrawn webhook_withdrawn", &["open", "dismissed", "withdrawn"], [1, 0, 0, 0, 0]);
+    let lake =
+        race(&log, "withdrawn webhook_withdrawn", &["open", "dismissed", "withdrawn"], [1, 0, 0, 0, 0]);
     let kept = "select concat_ws(' | ', previous_lifecycle, severity, dismissed_comment, assignees[1], raw_json ->> 'state', terminal_reason)
                 from dependabot_alert_tombstone inner join alert_observation on last_full_snapshot_ref = payload_sha256";
-    assert_eq!(lake.rows(kept), ["dismissed | high | Only in tests | web-oncall | dismissed | source_advisory_or_range_withdrawn"]);
+    assert_eq!(
+        lake.rows(kept),
+        ["dismissed | high | Only in tests | web-oncall | dismissed | source_advisory_or_range_withdrawn"]
+    );
 }
 
 #[test]
@@ -144,28 +184,56 @@ fn an_alert_never_seen_is_withdrawn_with_the_webhooks_identifiers() {
 #[test]
 fn a_withdrawal_survives_details_that_github_has_retyped() {
     let mut retyped = withdrawn_payload();
-    retyped["alert"] = with(retyped["alert"].take(), json!({"id": "9001", "dependency": "left-pad", "withdrawn_at": "soon"}));
-    race(&[open(), delivery("d-1", 5, retyped)], "withdrawn webhook_withdrawn", &["open", "withdrawn"], [1, 0, 0, 0, 0]);
+    retyped["alert"] = with(
+        retyped["alert"].take(),
+        json!({"id": "9001", "dependency": "left-pad", "withdrawn_at": "soon"}),
+    );
+    race(
+        &[open(), delivery("d-1", 5, retyped)],
+        "withdrawn webhook_withdrawn",
+        &["open", "withdrawn"],
+        [1, 0, 0, 0, 0],
+    );
 }
 
 #[test]
 fn the_withdrawal_of_an_advisory_or_another_kind_of_alert_is_none() {
     let advisory = json!({"action": "withdrawn", "security_advisory": {"ghsa_id": "GHSA-aaaa-bbbb-cccc"}});
-    let code_scanning = payload("fixed", json!({"number": 42, "state": "fixed", "updated_at": day(9), "rule": {"id": "x"}}));
-    race(&[open(), delivery("d-1", 5, advisory), delivery("d-2", 9, code_scanning)], "open", &["open"], [0; 5]);
+    let code_scanning =
+        payload("fixed", json!({"number": 42, "state": "fixed", "updated_at": day(9), "rule": {"id": "x"}}));
+    race(
+        &[open(), delivery("d-1", 5, advisory), delivery("d-2", 9, code_scanning)],
+        "open",
+        &["open"],
+        [0; 5],
+    );
 }
 
 #[test]
 fn the_newest_stamp_wins_whatever_the_order_of_arrival() {
-    let log = [api_200("fixed", 5, 5), delivery("d-1", 6, payload("created", alert("open", 1))), api_200("open", 7, 7)];
+    let log = [
+        api_200("fixed", 5, 5),
+        delivery("d-1", 6, payload("created", alert("open", 1))),
+        api_200("open", 7, 7),
+    ];
     let lake = race(&log, "open", &["resolved", "open"], [0; 5]);
-    assert_eq!(lake.rows("select concat_ws(' ', episode, date_part('day', reopened_at)) from dependabot_alert_projection"), ["1 7"]);
+    assert_eq!(
+        lake.rows(
+            "select concat_ws(' ', episode, date_part('day', reopened_at)) from dependabot_alert_projection"
+        ),
+        ["1 7"]
+    );
 }
 
 #[test]
 fn errors_change_no_lifecycle_and_create_no_alert() {
     let elsewhere = with(bodyless("access_error", 3), json!({"alert_number": 43}));
-    race(&[open(), bodyless("access_error", 3), bodyless("write_conflict", 4), elsewhere], "open", &["open"], [0; 5]);
+    race(
+        &[open(), bodyless("access_error", 3), bodyless("write_conflict", 4), elsewhere],
+        "open",
+        &["open"],
+        [0; 5],
+    );
 }
 
 #[test]
@@ -187,7 +255,11 @@ fn absence_two_years_after_closing_is_githubs_archive() {
 fn alert_numbers_repeat_between_repositories_and_names_do_not_matter() {
     let lake = MemoryLake::new();
     let at = |id: u32, name: &str| json!({"repository": {"id": id, "full_name": name}});
-    lake.import(&[with(api_200("open", 1, 3), at(7, "acme/renamed")), open(), with(api_200("fixed", 2, 2), at(8, "acme/api"))]);
+    lake.import(&[
+        with(api_200("open", 1, 3), at(7, "acme/renamed")),
+        open(),
+        with(api_200("fixed", 2, 2), at(8, "acme/api")),
+    ]);
     let all = "select concat_ws(' ', repository_name, lifecycle) from dependabot_alert_projection order by repository_id";
     assert_eq!(lake.rows(all), ["acme/renamed open", "acme/api resolved"]);
 }
@@ -204,7 +276,8 @@ fn a_value_outside_the_schema_is_stored() {
 #[test]
 fn a_new_number_for_the_same_dependency_is_a_new_alert_linked_to_the_old() {
     let lake = MemoryLake::new();
-    let next = with(open(), json!({"alert_number": 43, "body": with(alert("open", 6), json!({"number": 43}))}));
+    let next =
+        with(open(), json!({"alert_number": 43, "body": with(alert("open", 6), json!({"number": 43}))}));
     lake.import(&[open(), withdrawn("d-1", 5), next, nvd("CVE-2026-0001", 1)]);
     let link = "select concat_ws(' ', alert_number, successor_number, successor_lifecycle, is_same_advisory) from dependabot_alert_successor";
     assert_eq!(lake.rows(link), ["42 43 open true"]);
@@ -218,8 +291,15 @@ fn two_processes_on_one_alert_end_in_one_tombstone() {
     let shared = bodyless("list_absent", 4);
     sandbox.write("a.ndjson", lines(&[shared.clone(), withdrawn("d-1", 5)]));
     sandbox.write("b.ndjson", lines(&[shared, bodyless("api_410", 5), api_200("open", 9, 9)]));
-    std::thread::scope(|scope| ["a.ndjson", "b.ndjson"].map(|file| scope.spawn(|| sandbox.ok(&["import", file]))).map(|run| run.join().unwrap()));
+    std::thread::scope(|scope| {
+        ["a.ndjson", "b.ndjson"]
+            .map(|file| scope.spawn(|| sandbox.ok(&["import", file])))
+            .map(|run| run.join().unwrap())
+    });
     assert_eq!(sandbox.rows("select count(*) from alert_observation"), ["5"]);
-    assert_eq!(sandbox.rows("select to_lifecycle from dependabot_alert_history order by log_order"), ["open", "missing", "withdrawn"]);
+    assert_eq!(
+        sandbox.rows("select to_lifecycle from dependabot_alert_history order by log_order"),
+        ["open", "missing", "withdrawn"]
+    );
     assert_eq!(sandbox.rows("select * from sync_metrics"), ["1,1,0,0,1,0"]);
 }

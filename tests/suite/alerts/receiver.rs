@@ -25,11 +25,19 @@ fn it_will_not_start_without_a_secret() {
 fn only_signed_deliveries_are_stored_under_either_secret() {
     let sandbox = Sandbox::new().with_env("VULNLAKE_WEBHOOK_SECRET_PREVIOUS", "the old one");
     let (server, body) = (Server::start(&sandbox), withdrawn_payload().to_string());
-    let post = |headers: &[&str]| request(&server.address, "POST /webhook", headers, body.as_bytes()).unwrap().0;
-    for signed in [signature("a guess", body.as_bytes()), signature(SECRET, b"other bytes"), "X-Hub-Signature-256: sha256=".into()] {
+    let post =
+        |headers: &[&str]| request(&server.address, "POST /webhook", headers, body.as_bytes()).unwrap().0;
+    for signed in [
+        signature("a guess", body.as_bytes()),
+        signature(SECRET, b"other bytes"),
+        "X-Hub-Signature-256: sha256=".into(),
+    ] {
         assert_eq!(post(&[&signed, "X-GitHub-Delivery: forged"]), 401);
     }
-    assert_eq!(request(&server.address, "POST /webhook", &["X-GitHub-Delivery: forged"], b"").unwrap().0, 401);
+    assert_eq!(
+        request(&server.address, "POST /webhook", &["X-GitHub-Delivery: forged"], b"").unwrap().0,
+        401
+    );
     assert_eq!(post(&[&signature(SECRET, body.as_bytes())]), 400);
     assert_eq!(post(&[&signature("the old one", body.as_bytes()), "X-GitHub-Delivery: d-1"]), 200);
     assert_eq!(sandbox.rows(INBOX), ["d-1,dependabot_alert,withdrawn,accepted"]);
@@ -40,8 +48,11 @@ fn only_signed_deliveries_are_stored_under_either_secret() {
 fn forms_pings_other_events_and_garbage_are_all_kept() {
     let sandbox = Sandbox::new();
     let (server, created) = (Server::start(&sandbox), payload("created", alert("open", 1)));
-    let send = |event, id, body: &[u8], more: &[&str]| assert_eq!(deliver(&server.address, event, id, body, more).unwrap(), 200);
-    let form = form_urlencoded::Serializer::new(String::new()).append_pair("payload", &created.to_string()).finish();
+    let send = |event, id, body: &[u8], more: &[&str]| {
+        assert_eq!(deliver(&server.address, event, id, body, more).unwrap(), 200)
+    };
+    let form =
+        form_urlencoded::Serializer::new(String::new()).append_pair("payload", &created.to_string()).finish();
     send("dependabot_alert", "form", form.as_bytes(), &["Content-Type: application/x-www-form-urlencoded"]);
     send("ping", "ping", br#"{"zen":"Keep it simple.","hook_id":91}"#, &[]);
     send("code_scanning_alert", "other", withdrawn_payload().to_string().as_bytes(), &[]);
@@ -57,7 +68,10 @@ fn forms_pings_other_events_and_garbage_are_all_kept() {
     assert_eq!(sandbox.rows(INBOX), inbox);
     assert_eq!(sandbox.rows("select lifecycle from dependabot_alert_projection"), ["open"]);
     assert_eq!(sandbox.rows("select source_id from parse_error"), ["garbage"]);
-    assert_eq!(sandbox.rows("select hook_scope, raw_bytes from alert_observation where delivery_id = 'garbage'"), ["github.com/91,ff7b"]);
+    assert_eq!(
+        sandbox.rows("select hook_scope, raw_bytes from alert_observation where delivery_id = 'garbage'"),
+        ["github.com/91,ff7b"]
+    );
 }
 
 #[test]
@@ -77,7 +91,10 @@ fn another_hosts_delivery_is_refused() {
     let (server, body) = (Server::start(&sandbox), withdrawn_payload().to_string());
     assert_eq!(server.deliver("d-1", &payload("created", alert("open", 1))), 200);
     let enterprise = ["X-GitHub-Enterprise-Host: git.example.com"];
-    assert_eq!(deliver(&server.address, "dependabot_alert", "d-2", body.as_bytes(), &enterprise).unwrap(), 409);
+    assert_eq!(
+        deliver(&server.address, "dependabot_alert", "d-2", body.as_bytes(), &enterprise).unwrap(),
+        409
+    );
     assert_eq!(sandbox.rows("select lifecycle from dependabot_alert_projection"), ["open"]);
 }
 
@@ -86,10 +103,18 @@ fn metrics_have_the_counts_and_name_no_repository() {
     let sandbox = Sandbox::new();
     let server = Server::start(&sandbox);
     assert_has(server.get("/metrics").1, "\nvulnlake_withdrawn_webhook_count 0\n");
-    assert_eq!([server.deliver("d-1", &withdrawn_payload()), server.deliver("d-1", &withdrawn_payload())], [200; 2]);
+    assert_eq!(
+        [server.deliver("d-1", &withdrawn_payload()), server.deliver("d-1", &withdrawn_payload())],
+        [200; 2]
+    );
     let (status, text) = server.get("/metrics");
     assert_eq!((status, text.contains("acme")), (200, false));
-    for line in ["withdrawn_webhook_count 1\n", "duplicate_delivery_count 1\n", "ticket_reconciliation_error_count 0\n", "last_delivery_age_seconds "] {
+    for line in [
+        "withdrawn_webhook_count 1\n",
+        "duplicate_delivery_count 1\n",
+        "ticket_reconciliation_error_count 0\n",
+        "last_delivery_age_seconds ",
+    ] {
         assert_has(&text, &format!("\nvulnlake_{line}"));
     }
 }
@@ -105,7 +130,10 @@ fn a_store_that_is_down_gives_5xx_until_it_is_back() {
     std::fs::remove_file(sandbox.path("lake")).unwrap();
     std::fs::rename(sandbox.path("away"), sandbox.path("lake")).unwrap();
     assert_eq!((server.deliver("after", &withdrawn_payload()), server.get("/healthz").0), (200, 200));
-    assert_eq!(sandbox.rows("select delivery_id from webhook_inbox order by lake_commit"), ["before", "after"]);
+    assert_eq!(
+        sandbox.rows("select delivery_id from webhook_inbox order by lake_commit"),
+        ["before", "after"]
+    );
 }
 
 #[test]
@@ -114,7 +142,12 @@ fn an_oversized_or_stalled_body_is_refused_and_blocks_nobody() {
     let server = Server::start(&server_sandbox);
     let announce = |length: usize| {
         let mut stream = TcpStream::connect(&server.address).unwrap();
-        write!(stream, "POST /webhook HTTP/1.1\r\nHost: test\r\n{}\r\nContent-Length: {length}\r\n\r\n{{", signature(SECRET, b"")).unwrap();
+        write!(
+            stream,
+            "POST /webhook HTTP/1.1\r\nHost: test\r\n{}\r\nContent-Length: {length}\r\n\r\n{{",
+            signature(SECRET, b"")
+        )
+        .unwrap();
         stream
     };
     let status = |mut stream: TcpStream| {

@@ -26,7 +26,10 @@ pub fn signature(secret: &str, body: &[u8]) -> String {
 pub fn request(address: &str, line: &str, headers: &[&str], body: &[u8]) -> io::Result<(u16, String)> {
     let (mut stream, mut reply) = (TcpStream::connect(address)?, String::new());
     let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
-    let head = format!("{line} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n{headers}Content-Length: {}\r\n\r\n", body.len());
+    let head = format!(
+        "{line} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n{headers}Content-Length: {}\r\n\r\n",
+        body.len()
+    );
     stream.write_all(&[head.as_bytes(), body].concat())?;
     stream.read_to_string(&mut reply)?;
     let (head, body) = reply.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
@@ -35,18 +38,27 @@ pub fn request(address: &str, line: &str, headers: &[&str], body: &[u8]) -> io::
 
 /// The status of one signed delivery.
 pub fn deliver(address: &str, event: &str, id: &str, body: &[u8], more: &[&str]) -> io::Result<u16> {
-    let own = [signature(SECRET, body), format!("X-GitHub-Event: {event}"), format!("X-GitHub-Delivery: {id}")];
-    let headers: Vec<&str> = own.iter().map(String::as_str).chain(["X-GitHub-Hook-ID: 91"]).chain(more.iter().copied()).collect();
+    let own =
+        [signature(SECRET, body), format!("X-GitHub-Event: {event}"), format!("X-GitHub-Delivery: {id}")];
+    let headers: Vec<&str> =
+        own.iter().map(String::as_str).chain(["X-GitHub-Hook-ID: 91"]).chain(more.iter().copied()).collect();
     request(address, "POST /webhook", &headers, body).map(|(status, _)| status)
 }
 
 impl Server {
     pub fn start(sandbox: &Sandbox) -> Self {
         let mut command = sandbox.command(&["serve", "--listen", "127.0.0.1:0"]);
-        let mut process = command.env("VULNLAKE_WEBHOOK_SECRET", SECRET).stderr(Stdio::piped()).spawn().unwrap();
+        let mut process =
+            command.env("VULNLAKE_WEBHOOK_SECRET", SECRET).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let address = lines.find_map(|line| Some(line.split_once("listening on http://")?.1.to_owned())).expect("serve should start");
-        Self { process, address, log: Some(std::thread::spawn(move || lines.map(|line| line + "\n").collect())) }
+        let address = lines
+            .find_map(|line| Some(line.split_once("listening on http://")?.1.to_owned()))
+            .expect("serve should start");
+        Self {
+            process,
+            address,
+            log: Some(std::thread::spawn(move || lines.map(|line| line + "\n").collect())),
+        }
     }
 
     pub fn deliver(&self, id: &str, payload: &serde_json::Value) -> u16 {
@@ -58,7 +70,13 @@ impl Server {
     }
 
     pub fn signal(&self, name: &str) {
-        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.process.id())]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -{name} {}", self.process.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     /// Stops it as a service manager would, and returns its log.

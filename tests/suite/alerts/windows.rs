@@ -16,9 +16,22 @@ fn every_window_gives_what_datafusion_gives() {
     let exact = "over (partition by part order by place desc nulls last, id rows unbounded preceding)";
     let (tied, whole) = ("over (partition by part order by place)", "over (partition by part, word)");
     let cases = [
-        (true, format!("row_number() {exact}, lag(word) {exact}, first_value(number) {exact}, max(word) {exact}")),
-        (true, format!("min(number) {tied}, count(number) {tied}, bool_or(number > 8) {tied}, count(*) {tied}")),
-        (true, format!("max(number) filter (where place > 2) {whole}, count(*) filter (where number > 5) {whole}, bool_and(number > 1) {whole}")),
+        (
+            true,
+            format!(
+                "row_number() {exact}, lag(word) {exact}, first_value(number) {exact}, max(word) {exact}"
+            ),
+        ),
+        (
+            true,
+            format!("min(number) {tied}, count(number) {tied}, bool_or(number > 8) {tied}, count(*) {tied}"),
+        ),
+        (
+            true,
+            format!(
+                "max(number) filter (where place > 2) {whole}, count(*) filter (where number > 5) {whole}, bool_and(number > 1) {whole}"
+            ),
+        ),
         (false, format!("lag(number) ignore nulls {exact}")),
         (false, format!("first_value(number) ignore nulls {exact}")),
         (false, format!("lag(number, 2) {exact}")),
@@ -43,7 +56,9 @@ fn least_above_is_the_same_in_both_operators() {
     let lake = MemoryLake::new();
     let rows = "(values (1, 5, null), (2, 9, 5), (3, 7, 5), (4, null, 9), (5, 1, 0)) as t(id, number, floor)";
     for partition in ["partition by id > 0", ""] {
-        let sql = format!("select coalesce(least_above(number, floor) over ({partition} order by id), -1) from {rows} order by id");
+        let sql = format!(
+            "select coalesce(least_above(number, floor) over ({partition} order by id), -1) from {rows} order by id"
+        );
         assert_eq!(lake.rows(&sql), ["5", "9", "7", "-1", "1"]);
     }
 }
