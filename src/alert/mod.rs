@@ -6,6 +6,7 @@ mod host;
 pub mod log;
 mod observation;
 mod payload;
+pub mod repository;
 pub mod tables;
 pub mod webhook;
 

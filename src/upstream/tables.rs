@@ -1,5 +1,6 @@
 //! What `sync` stores about its own work. Watermarks are computed from it, in `queries/`.
 
+use crate::alert::repository::REPOSITORY;
 use crate::lake::Role::Evidence;
 use crate::lake::Table;
 use crate::row;
@@ -7,7 +8,7 @@ use crate::time::Time;
 
 const AREA: &str = "sync";
 
-pub static ALL: &[&Table] = &[&ATTEMPT, &HOLD, &FINDING, &DRIFT, &NVD_CHANGE];
+pub static ALL: &[&Table] = &[&ATTEMPT, &HOLD, &FINDING, &DRIFT, &NVD_CHANGE, &REPOSITORY];
 
 pub static ATTEMPT: Table =
     Table::new::<AttemptRow>(AREA, Evidence, "sync_attempt", "Each finished attempt to fetch.");
