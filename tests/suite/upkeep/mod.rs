@@ -5,6 +5,7 @@ mod as_of;
 mod compact;
 mod publish;
 mod reprocess;
+mod simulation;
 mod stored_lake;
 mod verify;
 
