@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use vulnlake::advisory::tables::{CHANGE, RECORD, REVISION, Revision};
 use vulnlake::advisory::{PARSER_VERSION, Parsed, Source};
 use vulnlake::job::reprocess::{Options, Parser, Remedy, remedy, reprocess};
+use vulnlake::upstream::tables::{ATTEMPT, AttemptRow, HOLD, Hold};
 use vulnlake::{digest, time};
 
 use super::{answers, block_on, files, head, lake, record, sbom, stored_rows};
@@ -226,4 +227,39 @@ fn the_past_that_a_lost_file_held_is_refused_and_not_guessed() {
     assert!(sandbox.run(&["reprocess"]).stderr.contains("--abandon-history"));
     sandbox.ok(&["reprocess", "--abandon-history"]);
     assert!(sandbox.ok(&["verify"]).contains("change lost a file"));
+}
+
+#[test]
+fn a_record_that_now_parses_releases_its_watermark() {
+    let (sandbox, at) = (faulty_lake(), |number| time::parse(&day(number)).unwrap());
+    let (attempt_id, source, part) = (String::from("first"), String::from("nvd"), String::from("all"));
+    let raw_hash = digest::sha256_hex(nvd("CVE-2026-0009", 1).to_string().as_bytes());
+    let hold = Hold { attempt_id: attempt_id.clone(), source: source.clone(), part: part.clone(), held_at: Some(at(1)), raw_hash };
+    let attempt = AttemptRow {
+        attempt_id,
+        run_started_at: at(5),
+        source,
+        parts: vec![part.clone()],
+        part,
+        kind: "load".into(),
+        window_start: None,
+        window_end: at(5),
+        covered_from: None,
+        covered_to: Some(at(5)),
+        status: "succeeded".into(),
+        error: None,
+        replaces: Vec::new(),
+        stored_count: 2,
+        quota_remaining: None,
+        started_at: at(5),
+        finished_at: at(5),
+    };
+    block_on(async || {
+        let transaction = lake(&sandbox).begin("sync").await.unwrap();
+        transaction.put(&ATTEMPT, [attempt]).and(transaction.put(&HOLD, [hold])).unwrap();
+        assert!(transaction.commit().await.unwrap().is_settled());
+    });
+    assert_eq!(sandbox.rows("select last_successful_window_end from watermark"), [day(1)]);
+    sandbox.ok(&["reprocess", "nvd"]);
+    assert_eq!(sandbox.rows("select last_successful_window_end from watermark"), [day(5)]);
 }
