@@ -234,7 +234,13 @@ fn a_record_that_now_parses_releases_its_watermark() {
     let (sandbox, at) = (faulty_lake(), |number| time::parse(&day(number)).unwrap());
     let (attempt_id, source, part) = (String::from("first"), String::from("nvd"), String::from("all"));
     let raw_hash = digest::sha256_hex(nvd("CVE-2026-0009", 1).to_string().as_bytes());
-    let hold = Hold { attempt_id: attempt_id.clone(), source: source.clone(), part: part.clone(), held_at: Some(at(1)), raw_hash };
+    let hold = Hold {
+        attempt_id: attempt_id.clone(),
+        source: source.clone(),
+        part: part.clone(),
+        held_at: Some(at(1)),
+        raw_hash,
+    };
     let attempt = AttemptRow {
         attempt_id,
         run_started_at: at(5),

@@ -2,13 +2,10 @@
 //! out of room. The seed fixes what is asked of them; the scheduler decides how they interleave.
 
 use std::collections::BTreeSet;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hmac::{Hmac, KeyInit, Mac};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use vulnlake::digest::sha256_hex;
@@ -17,9 +14,9 @@ use vulnlake::lake::Lake;
 
 use super::reprocess::faulty;
 use super::{answers, block_on, head, lake, payload, record, sbom, stored_rows};
+use crate::alerts::server::{Server, deliver};
 use crate::support::{Minio, Run, Sandbox, lines};
 
-const SECRET: &str = "simulated";
 const STATES: [&str; 6] = ["open", "fixed", "dismissed", "reopened", "open", "withdrawn"];
 
 /// Runs a command, and kills it if it outlasts `life`. Returns whether it finished, which it must do well.
@@ -39,27 +36,10 @@ fn survives(sandbox: &Sandbox, args: &[&str], life: Option<Duration>) -> bool {
     output.status.success()
 }
 
-fn deliver(address: &str, id: &str, body: &str) -> std::io::Result<bool> {
-    let keyed = Hmac::<sha2::Sha256>::new_from_slice(SECRET.as_bytes()).unwrap();
-    let signature = hex::encode(keyed.chain_update(body).finalize().into_bytes());
-    let (mut stream, mut reply) = (TcpStream::connect(address)?, String::new());
-    let request = format!(
-        "POST /webhook HTTP/1.0\r\nContent-Length: {}\r\nX-GitHub-Event: dependabot_alert\r\n\
-         X-GitHub-Delivery: {id}\r\nX-Hub-Signature-256: sha256={signature}\r\n\r\n{body}",
-        body.len()
-    );
-    stream.write_all(request.as_bytes())?;
-    stream.read_to_string(&mut reply)?;
-    Ok(reply.split(' ').nth(1) == Some("200"))
-}
-
 /// Delivers to a receiver until it is killed, and returns the ids that it acknowledged.
 fn deliveries(sandbox: &Sandbox, seed: u64) -> Vec<String> {
     let mut random = StdRng::seed_from_u64(seed);
-    let mut server =
-        sandbox.command(&["serve", "--listen", "127.0.0.1:0"]).stderr(Stdio::piped()).spawn().unwrap();
-    let mut log = BufReader::new(server.stderr.take().unwrap()).lines();
-    let address = log.find_map(|line| Some(line.ok()?.split_once("http://")?.1.trim().to_owned())).unwrap();
+    let server = Server::start(sandbox);
     let (last, mut acknowledged) = (random.random_range(10..25), Vec::new());
     for index in 0..=last {
         let body = payload(
@@ -69,22 +49,23 @@ fn deliveries(sandbox: &Sandbox, seed: u64) -> Vec<String> {
         );
         let (id, pause) = (format!("{seed}-{index}"), Duration::from_millis(random.random_range(0..20)));
         thread::scope(|scope| {
-            let delivery = scope.spawn(|| deliver(&address, &id, &body.to_string()));
+            let delivery = scope.spawn(|| {
+                deliver(&server.address, "dependabot_alert", &id, body.to_string().as_bytes(), &[])
+            });
             thread::sleep(pause);
             if index == last {
-                server.kill().unwrap();
+                server.signal("KILL");
             }
-            acknowledged.extend(delivery.join().unwrap().unwrap_or(false).then(|| id.clone()));
+            acknowledged
+                .extend(delivery.join().unwrap().is_ok_and(|status| status == 200).then(|| id.clone()));
         });
     }
-    server.wait().unwrap();
     acknowledged
 }
 
 fn simulate(sandbox: Sandbox, lake: &Lake, rounds: u32) {
     let seed = std::env::var("VULNLAKE_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let (sandbox, mut random) =
-        (&sandbox.with_env("VULNLAKE_WEBHOOK_SECRET", SECRET), StdRng::seed_from_u64(seed));
+    let (sandbox, mut random) = (&sandbox, StdRng::seed_from_u64(seed));
     sandbox.write("no-grace.toml", "[compact]\ngrace = \"0s\"\n");
     sandbox.write("bom.json", sbom(&[1, 2, 3, 4]).to_string());
     sandbox.ok(&["inventory", "add", "bom.json", "--project", "web"]);
