@@ -40,6 +40,10 @@ const HIDDEN_WORDS: &[&str] = &[
 #[derive(Clone)]
 pub struct Pseudonyms(Hmac<Sha256>);
 
+/// Columns with one of these words mix public values, such as `PyPI` or `SEC-12`, with names such as
+/// `acme/web`. A value of theirs is hidden if it has a slash.
+const MIXED_WORDS: &[&str] = &["part", "place", "hook", "target", "ticket", "reason", "subject"];
+
 impl Pseudonyms {
     pub fn from_env() -> Result<Self> {
         let key = std::env::var(KEY_VARIABLE).ok().filter(|key| key.len() >= LEAST_KEY_BYTES);
@@ -60,7 +64,25 @@ impl Pseudonyms {
             let is_hidden = field.name().split('_').any(|word| HIDDEN_WORDS.contains(&word));
             if is_hidden { self.replaced(column) } else { Ok(column.clone()) }
         });
-        Ok(RecordBatch::try_new(batch.schema(), columns.collect::<Result<_>>()?)?)
+        self.hide_mixed(&RecordBatch::try_new(batch.schema(), columns.collect::<Result<_>>()?)?)
+    }
+
+    fn hide_mixed(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let (schema, mut columns, _) = batch.clone().into_parts();
+        for (field, column) in schema.fields().iter().zip(&mut columns) {
+            if field.data_type().is_string()
+                && field.name().split('_').any(|word| MIXED_WORDS.contains(&word))
+            {
+                let hide = |text: &str| if text.contains('/') { self.of(text) } else { text.into() };
+                let hidden: StringArray = cast(column, &DataType::Utf8)?
+                    .as_string::<i32>()
+                    .iter()
+                    .map(|text| text.map(hide))
+                    .collect();
+                *column = cast(&hidden, field.data_type())?;
+            }
+        }
+        Ok(RecordBatch::try_new(schema, columns)?)
     }
 
     fn replaced(&self, column: &ArrayRef) -> Result<ArrayRef> {
@@ -77,5 +99,19 @@ impl Pseudonyms {
             }
             _ => column.clone(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mixed_column_keeps_only_what_names_no_repository() {
+        let pseudonyms = Pseudonyms(Hmac::new_from_slice(b"key").unwrap());
+        let column: ArrayRef = Arc::new(StringArray::from(vec![Some("PyPI"), Some("acme/web"), None]));
+        let hidden = pseudonyms.hide(&RecordBatch::try_from_iter([("part", column)]).unwrap()).unwrap();
+        let values: Vec<_> = hidden["part"].as_string::<i32>().iter().collect();
+        assert_eq!(values, [Some("PyPI"), Some(&pseudonyms.of("acme/web")), None]);
     }
 }
