@@ -2,13 +2,6 @@
 -- Grain: one row per repository_id and alert_number.
 --   is_closed: Whether it is resolved, dismissed or withdrawn. A missing alert is not closed.
 --   canonical_id: Its advisory in `advisory_canonical`. NULL if the lake holds none for its CVE or GHSA id.
-with ghsa_advisories as (
-    select source_id, min(canonical_id) as canonical_id
-    from stored.member
-    where source_id >= 'GHSA-' and source_id < 'GHSA.'
-    group by source_id
-)
-
 select
     repository_id,
     alert_number,
@@ -19,7 +12,7 @@ select
     alert_state.severity,
     ghsa_id,
     cve_id,
-    coalesce(canonical.canonical_id, ghsa_advisories.canonical_id) as canonical_id,
+    coalesce(canonical.canonical_id, ghsa_advisory.canonical_id) as canonical_id,
     ecosystem,
     package_name,
     manifest_path,
@@ -43,4 +36,4 @@ select
     reopened_at
 from alert_state
 left join stored.canonical on alert_state.cve_id = canonical.canonical_id
-left join ghsa_advisories on alert_state.ghsa_id = ghsa_advisories.source_id
+left join ghsa_advisory on alert_state.ghsa_id = ghsa_advisory.source_id

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use crate::job::compact::{CompactConfig, RetentionConfig};
 use crate::job::publish::PublishConfig;
 use crate::job::sync::SyncConfig;
+use crate::owner::sla::Sla;
 use crate::text::decoded;
 use crate::upstream::catalog::{EpssConfig, KevConfig};
 use crate::upstream::cvelist::CveListConfig;
@@ -26,6 +27,8 @@ const DEFAULT_PATH: &str = "vulnlake.toml";
 pub struct Config {
     pub github: GitHubConfig,
     pub http: HttpConfig,
+    /// Without this section, the one that the lake has recorded applies.
+    pub sla: Option<Sla>,
 
     pub sync: SyncConfig,
     pub nvd: NvdConfig,

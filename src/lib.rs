@@ -11,6 +11,7 @@ pub mod inventory;
 pub mod job;
 pub mod json;
 pub mod lake;
+pub mod owner;
 pub mod query;
 pub mod sheet;
 pub mod text;

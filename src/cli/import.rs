@@ -21,7 +21,8 @@ const NAMED: usize = 10;
 ///
 /// Each file's kind is read from its content: OSV (zip, JSON, NDJSON), NVD 2.0 feeds, API pages and
 /// `cve` objects, GitHub's REST advisories, CVE List v5, KEV (JSON, CSV), EPSS, logs of alert
-/// observations, and saved Dependabot alerts and webhook payloads; plain, gzipped or zipped.
+/// observations, saved Dependabot alerts and webhook payloads, and an owners sheet (CSV with
+/// the columns `repository` and `team`); plain, gzipped or zipped.
 /// Exits 1 if a record had to be set aside; the rest is committed.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  vulnlake import all.zip nvdcve-2.0-2026.json.gz feeds/")]

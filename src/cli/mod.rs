@@ -26,6 +26,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::config::Config;
 use crate::lake::Lake;
+use crate::owner::sla::Sla;
 use crate::query::Session;
 use crate::text::printable;
 
@@ -98,7 +99,9 @@ impl Context {
 }
 
 async fn run(cli: Cli) -> Result<Exit> {
-    let context = Context { config: Config::load(cli.config.as_deref())?, lake: Lake::open(&cli.lake)? };
+    let config = Config::load(cli.config.as_deref())?;
+    let lake = Lake::open(&cli.lake)?.with_settings(config.sla.map(Sla::settings).unwrap_or_default());
+    let context = Context { config, lake };
     match cli.command {
         Command::Import(args) => import::run(&context, args).await,
 

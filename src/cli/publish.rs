@@ -6,6 +6,7 @@ use indicatif::HumanBytes;
 use super::page::Page;
 use super::{Context, Exit};
 use crate::job::publish::{Engine, ddl, publish};
+use crate::job::record_sla::record_sla;
 use crate::text::grouped;
 
 /// Write each current table to published/TABLE/data.parquet, for BI tools
@@ -31,6 +32,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 }
 
 pub async fn tables(context: &Context, is_dry_run: bool) -> Result<Exit> {
+    if let Some(sla) = context.config.sla.filter(|_| !is_dry_run) {
+        record_sla(&context.lake, sla).await?;
+    }
     let report =
         publish(&context.lake, &context.session().await?, &context.config.publish, is_dry_run).await?;
     let mut page = Page::default();

@@ -2,12 +2,14 @@
 
 use crate::advisory::{Source, epss, kev};
 use crate::json::{Stop, members, skip_blanks};
+use crate::owner;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Advisory(Source),
     Kev,
     Epss,
+    Owners,
     Alert(AlertForm),
 }
 
@@ -100,5 +102,6 @@ pub fn source_of(bytes: &[u8]) -> Option<Source> {
 
 /// The kind of the delimited text that starts with `start`.
 pub(super) fn of_sheet(start: &[u8]) -> Option<Kind> {
-    kev::sheet(start).map(|_| Kind::Kev).or_else(|| epss::sheet(start).map(|_| Kind::Epss))
+    let signal = kev::sheet(start).map(|_| Kind::Kev).or_else(|| epss::sheet(start).map(|_| Kind::Epss));
+    signal.or_else(|| owner::sheet::sheet(start).map(|_| Kind::Owners))
 }

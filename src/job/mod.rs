@@ -9,6 +9,7 @@ pub mod import;
 pub mod inventory;
 pub mod parser_version;
 pub mod publish;
+pub mod record_sla;
 mod refresh;
 pub mod reprocess;
 pub mod scan;

@@ -18,6 +18,7 @@ mod table;
 mod transaction;
 mod writer;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::future::try_join_all;
@@ -40,9 +41,12 @@ pub use self::writer::TableWriter;
 /// The most log entries that are asked for at once.
 const READ_AHEAD: u64 = 64;
 
+/// Numbers from the config that views read as `$name` parameters.
+pub type Settings = BTreeMap<&'static str, i64>;
+
 /// A handle on one lake. Clones share what they know of its log.
 #[derive(Clone, Debug)]
-pub struct Lake(Arc<Shared>);
+pub struct Lake(Arc<Shared>, Arc<Settings>);
 
 #[derive(Debug)]
 struct Shared {
@@ -60,12 +64,24 @@ impl Lake {
 
     /// The lake at the root of `store`, called `location` in messages.
     pub fn on(store: Store, location: &str) -> Self {
-        Self(Arc::new(Shared {
-            store,
-            location: location.into(),
-            head: Mutex::default(),
-            is_probed: OnceCell::new(),
-        }))
+        Self(
+            Arc::new(Shared {
+                store,
+                location: location.into(),
+                head: Mutex::default(),
+                is_probed: OnceCell::new(),
+            }),
+            Arc::default(),
+        )
+    }
+
+    /// Every query through this handle and its clones gets `settings`.
+    pub fn with_settings(self, settings: Settings) -> Self {
+        Self(self.0, settings.into())
+    }
+
+    pub fn settings(&self) -> &Arc<Settings> {
+        &self.1
     }
 
     pub fn store(&self) -> &Store {

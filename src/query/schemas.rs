@@ -21,7 +21,7 @@ use tokio::sync::OnceCell;
 use super::catalog;
 use super::commit_log::{CommitLog, LOG_ENTRY};
 use super::provider::{Retracted, StoredTable};
-use crate::lake::{Snapshot, Table};
+use crate::lake::{Settings, Snapshot, Table};
 
 pub const CATALOG: &str = "vulnlake";
 
@@ -80,7 +80,9 @@ impl Names {
         }
         let plan = self.state()?.create_logical_plan(view.sql).await;
         let mut plan = plan.map_err(|error| error.context(format!("in the view {name}")))?;
-        let parameters = crate::alert::fold::parameters(&self.snapshot);
+        let settings = self.engine.config().get_extension::<Settings>().unwrap_or_default();
+        let mut parameters = crate::alert::fold::parameters(&self.snapshot);
+        parameters.extend(crate::owner::sla::parameters(&settings, &self.snapshot));
         if parameters.iter().any(|(name, _)| view.sql.contains(&format!("${name}"))) {
             plan = plan.with_param_values(parameters)?;
         }

@@ -59,7 +59,7 @@ impl Session {
         runtime.deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref())?;
         runtime.register_object_store(ObjectStoreUrl::parse(LAKE_URL)?.as_ref(), lake.store().clone());
         let engine = SessionStateBuilder::new()
-            .with_config(config())
+            .with_config(config().with_extension(lake.settings().clone()))
             .with_runtime_env(runtime)
             .with_default_features();
         let mut engine = window::install(engine, limits.memory)?;

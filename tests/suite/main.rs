@@ -4,6 +4,7 @@ mod advisories;
 mod alerts;
 mod catalog;
 mod corpus;
+mod exposure;
 mod import;
 mod inventory;
 mod lake;

@@ -19,8 +19,8 @@ struct Source {
 
 #[derive(Deserialize)]
 pub struct Tally {
-    name: String,
-    count: u64,
+    pub name: String,
+    pub count: u64,
 }
 
 pub async fn add(status: &mut Status, session: &Session) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod advisories;
 mod alerts;
+mod coverage;
 mod parsers;
 mod sync;
 
@@ -39,6 +40,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     advisories::add(&mut status, &session).await?;
     parsers::add(&mut status, &session).await?;
     let is_stale = sync::add(&mut status, &session, &args.staleness).await?;
+    coverage::add(&mut status, &session).await?;
     alerts::add(&mut status, &session).await?;
     match args.format {
         Format::Text => status.page.print()?,

@@ -6,6 +6,7 @@
 
 pub(super) mod normalise;
 mod observations;
+mod owners;
 mod pipeline;
 mod report;
 mod revisions;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use self::observations::Observations;
+use self::owners::Owners;
 pub use self::pipeline::Progress;
 pub use self::report::{Counts, Report, SetAside};
 use self::revisions::Revisions;
@@ -57,6 +59,7 @@ pub struct Staged {
     revisions: Revisions,
     signals: Signals,
     observations: Observations,
+    owners: Owners,
     skipped: Vec<String>,
 }
 
@@ -71,8 +74,8 @@ impl Staged {
         };
         let (found, files) = (run.await?, stage.take().await?);
         match found {
-            Ok(pipeline::Found { revisions, signals, observations, skipped }) => {
-                Ok(Self { inputs, session, files, revisions, signals, observations, skipped })
+            Ok(pipeline::Found { revisions, signals, observations, owners, skipped }) => {
+                Ok(Self { inputs, session, files, revisions, signals, observations, owners, skipped })
             }
             Err(error) => {
                 lake.discard(&files).await;
@@ -96,6 +99,7 @@ impl Staged {
         self.observations.apply(&mut step, self.session.snapshot()).await?;
         self.revisions.apply(&mut step, self.session.snapshot()).await?;
         self.signals.apply(&mut step).await?;
+        self.owners.apply(&mut step).await?;
         let Step { base, touched, .. } = step;
         if touched.is_empty() {
             ADVISORIES.check(transaction)?;

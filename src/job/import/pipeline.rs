@@ -11,6 +11,7 @@ use crossbeam_channel::Receiver;
 use tokio::runtime::Handle;
 
 use super::observations::{self, Observations};
+use super::owners::Owners;
 use super::revisions::{self, Revisions};
 use super::signals::Signals;
 use crate::advisory::tables::REVISION;
@@ -38,6 +39,7 @@ pub(super) struct Found {
     pub revisions: Revisions,
     pub signals: Signals,
     pub observations: Observations,
+    pub owners: Owners,
     pub skipped: Vec<String>,
 }
 
@@ -92,6 +94,7 @@ struct Worker {
     revisions: revisions::Reader,
     signals: Signals,
     observations: observations::Reader,
+    owners: Owners,
     stage: Stage,
 }
 
@@ -116,6 +119,7 @@ pub(super) fn run(session: &Session, stage: &Stage, inputs: &[Input], progress: 
             let worker = Worker {
                 revisions,
                 observations,
+                owners: Owners::default(),
                 signals: Signals::new(first_version),
                 stage: stage.clone(),
             };
@@ -146,14 +150,16 @@ pub(super) fn run(session: &Session, stage: &Stage, inputs: &[Input], progress: 
         revisions: Revisions::new(first_version, ledger.next_position),
         signals: Signals::new(first_version),
         observations: Observations::default(),
+        owners: Owners::default(),
         skipped: ledger.skipped.into_iter().map(|(_, name)| name).collect(),
     };
     for result in results {
-        let (revisions, signals, observations) =
+        let (revisions, signals, observations, owners) =
             result.map_err(|_| anyhow!("an import worker stopped unexpectedly"))??;
         found.revisions.append(revisions);
         found.signals.append(signals);
         found.observations.append(observations);
+        found.owners.append(owners);
     }
     Ok(found)
 }
@@ -167,7 +173,7 @@ fn evidence_table(kind: Option<Kind>) -> Option<&'static Table> {
     match kind {
         Some(Kind::Advisory(_)) | None => Some(&REVISION),
         Some(Kind::Alert(_)) => Some(&OBSERVATION),
-        Some(Kind::Kev | Kind::Epss) => None,
+        Some(Kind::Kev | Kind::Epss | Kind::Owners) => None,
     }
 }
 
@@ -187,7 +193,7 @@ impl Shared<'_> {
         &self,
         mut worker: Worker,
         queue: &Receiver<(usize, Work)>,
-    ) -> Result<(Revisions, Signals, Observations)> {
+    ) -> Result<(Revisions, Signals, Observations, Owners)> {
         for (turn, work) in queue {
             // A panic must still release the workers that wait for this turn.
             let piece = std::panic::AssertUnwindSafe(|| self.piece(&mut worker, turn, work));
@@ -202,7 +208,7 @@ impl Shared<'_> {
                 bail!("the import stopped");
             }
         }
-        Ok((worker.revisions.finish()?, worker.signals, worker.observations.finish()?))
+        Ok((worker.revisions.finish()?, worker.signals, worker.observations.finish()?, worker.owners))
     }
 
     fn piece(&self, worker: &mut Worker, turn: usize, work: Work) -> Result<()> {
@@ -222,6 +228,7 @@ impl Shared<'_> {
                 Some(Kind::Advisory(source)) => worker.revisions.add(item, Some(source))?,
                 None => worker.revisions.add(item, None)?,
                 Some(Kind::Alert(form)) => worker.observations.add(item, form)?,
+                Some(Kind::Owners) => worker.owners.add(item)?,
                 Some(Kind::Kev) => worker.signals.add_kev(item, &worker.stage)?,
                 Some(Kind::Epss) => worker.signals.add_epss(item, &worker.stage)?,
             }
