@@ -202,7 +202,7 @@ row! {
         /// The `version` of the record.
         version: i64 => Serial,
         /// A fingerprint of the ecosystem, without its release, and the normalised name.
-        package_key: Option<i64> => Key,
+        package_key: Option<i64> => SharedKey,
         /// Whether the record is neither withdrawn nor rejected.
         is_live: bool,
         /// The OSV name of the ecosystem, with any release, such as `PyPI` or `Debian:12`.
@@ -312,7 +312,7 @@ row! {
         /// The advisory.
         canonical_id: &'a str => Key,
         /// The `version` of the record.
-        record_version: i64,
+        record_version: i64 => Serial,
         /// The record's source.
         source: &'a str => Category,
         /// The record's own id.

@@ -152,7 +152,10 @@ impl Component {
     /// Fills in as much as can be known, and stops at the first thing that cannot.
     fn identify(&mut self, listed: &Listed, system: Option<&str>) -> Result<(), Gap> {
         let written = listed.purl.as_deref().ok_or(Gap::NoPurl)?;
-        let purl = parse_purl(written).ok_or(Gap::InvalidPurl)?;
+        let lacks_group = |purl: &PackageUrl| {
+            purl.ty() == "maven" && purl.namespace().is_none() && !purl.name().contains(':')
+        };
+        let purl = parse_purl(written).filter(|purl| !lacks_group(purl)).ok_or(Gap::InvalidPurl)?;
         self.version = purl.version().or(listed.version.as_deref()).map(|version| {
             distro::with_epoch(version.trim_start_matches(['=', ' ']).trim_end(), qualifier(&purl, "epoch"))
         });

@@ -110,9 +110,9 @@ row! {
         /// The `version` of the project.
         version: i64 => Serial,
         /// The project's name.
-        project: &'a str => Key,
+        project: &'a str => SharedKey,
         /// A fingerprint of the ecosystem, without its release, and of `lookup_name`.
-        package_key: Option<i64>,
+        package_key: Option<i64> => Category,
         /// The package URL, as the SBOM spells it.
         purl: Option<&'a str> => Category,
         /// The OSV name of the ecosystem, with any release, such as `PyPI` or `Debian:12`.
@@ -135,7 +135,7 @@ row! {
         /// How many rows the project had before this one.
         position: i64 => Serial,
         /// The project that it was given for. Empty for all projects.
-        project: &'a str => Key,
+        project: &'a str => SharedKey,
         /// The file's name. A later file of the same name replaces it.
         file_name: &'a str,
         /// When the lake received it.
@@ -189,9 +189,9 @@ row! {
         /// Names the finding for good, whatever its advisory comes to be called.
         finding_id: i64 => Serial,
         /// The project's name.
-        project: &'a str => Key,
+        project: &'a str => SharedKey,
         /// The `package_key` of the component.
-        package_key: i64,
+        package_key: i64 => Category,
         /// The package URL, as the SBOM spells it.
         purl: &'a str => Category,
         /// The OSV name of the ecosystem, with any release, such as `PyPI` or `Debian:12`.
@@ -237,7 +237,7 @@ row! {
         /// Names the finding for good, whatever its advisory comes to be called.
         finding_id: i64 => Serial,
         /// The project's name.
-        project: &'a str => Key,
+        project: &'a str => SharedKey,
         /// The package URL, as the SBOM spells it.
         purl: &'a str => Category,
         /// The OSV name of the ecosystem, with any release, such as `PyPI` or `Debian:12`.

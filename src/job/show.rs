@@ -8,8 +8,10 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::inventory::show::{Finding, findings_of_advisory};
 use crate::advisory::id;
 use crate::advisory::tables::{AFFECTED, CANONICAL, RECORD};
+use crate::alert::tables::OBSERVATION;
 use crate::lake::{Table, VERSION};
 use crate::query::{KeySet, Session, output};
 use crate::time::Time;
@@ -44,6 +46,20 @@ pub struct Advisory {
     pub history: Vec<Change>,
     /// Empty unless `sync --nvd-history` has run.
     pub nvd_history: Vec<NvdChange>,
+    /// Those of tracked projects, the open ones first.
+    pub findings: Vec<Finding>,
+    /// Those that are not closed come first.
+    pub alerts: Vec<Alert>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Alert {
+    pub repository_id: i64,
+    pub repository_name: Option<String>,
+    pub alert_number: i64,
+    pub lifecycle: String,
+    pub package_name: Option<String>,
+    pub manifest_path: Option<String>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -224,7 +240,27 @@ async fn describe(session: &Session, canonical: Canonical) -> Result<Advisory> {
                    from nvd_change_history where cve_id = $1 order by created_at, change_id";
         nvd_history = session.rows(sql, &id).await?;
     }
-    Ok(Advisory { canonical, description, epss, kev, records, affected, history, nvd_history })
+    let findings = findings_of_advisory(session, &canonical.canonical_id).await?;
+    let mut alerts = Vec::new();
+    if session.snapshot().files(&OBSERVATION).next().is_some() {
+        let sql =
+            "select repository_id, repository_name, alert_number, lifecycle, package_name, manifest_path
+                   from dependabot_alert_projection where canonical_id = $1
+                   order by is_closed, repository_name, alert_number";
+        alerts = session.rows(sql, &id).await?;
+    }
+    Ok(Advisory {
+        canonical,
+        description,
+        epss,
+        kev,
+        records,
+        affected,
+        history,
+        nvd_history,
+        findings,
+        alerts,
+    })
 }
 
 async fn members(session: &Session, canonical: &Canonical) -> Result<(Vec<Record>, Vec<Affected>)> {

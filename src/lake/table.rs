@@ -57,6 +57,8 @@ pub enum Encoding {
     Category,
     /// Looked up by value: statistics for each page, and bounds in the log.
     Key,
+    /// A key that many rows share: a dictionary too, which is quicker to search than compressed values.
+    SharedKey,
     /// A key of integers or times that mostly rise, stored as differences.
     Serial,
     /// Text that often starts like the value before it, stored as the difference.

@@ -205,6 +205,9 @@ fn tune(properties: WriterPropertiesBuilder, parent: &[String], column: &Column)
         Encoding::Prefixed => properties.set_column_encoding(path, ParquetEncoding::DELTA_BYTE_ARRAY),
         Encoding::Category => properties.set_column_dictionary_enabled(path, true),
         Encoding::Key => properties.set_column_statistics_enabled(path, EnabledStatistics::Page),
+        Encoding::SharedKey => properties
+            .set_column_dictionary_enabled(path.clone(), true)
+            .set_column_statistics_enabled(path, EnabledStatistics::Page),
         Encoding::Serial => properties
             .set_column_encoding(path.clone(), ParquetEncoding::DELTA_BINARY_PACKED)
             .set_column_statistics_enabled(path, EnabledStatistics::Page),

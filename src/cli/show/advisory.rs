@@ -5,11 +5,12 @@ use itertools::Itertools;
 
 use crate::advisory::range::Range;
 use crate::cli::page::{self, Format, Page};
-use crate::job::show::{self, Advisory, Affected, Change};
+use crate::job::inventory::show::Finding;
+use crate::job::show::{self, Advisory, Affected, Alert, Change};
 use crate::query::Session;
 use crate::time;
 
-/// Longer lists of versions and of package entries are cut; `--format json` has them whole.
+/// Longer lists are cut; `--format json` has them whole.
 const VERSIONS_SHOWN: usize = 6;
 const ENTRIES_SHOWN: usize = 40;
 
@@ -40,13 +41,9 @@ fn lay_out(page: &mut Page, advisory: &Advisory) {
     );
     page.rows(facts(advisory).into_iter().filter_map(|(name, value)| Some([name.into(), value?])));
     page.section("Description", advisory.description.iter().map(|text| [text.trim().to_owned()]));
-    page.section("Affected", advisory.affected.iter().take(ENTRIES_SHOWN).map(affected));
-    if advisory.affected.len() > ENTRIES_SHOWN {
-        page.line(&format!(
-            "  and {} more; --format json lists them",
-            advisory.affected.len() - ENTRIES_SHOWN
-        ));
-    }
+    add_list(page, "Affected", &advisory.affected, affected);
+    add_list(page, "Projects", &advisory.findings, finding);
+    add_list(page, "Alerts", &advisory.alerts, alert);
     let records = advisory.records.iter().map(|record| {
         let gives = if record.gives.is_empty() {
             String::new()
@@ -69,6 +66,33 @@ fn lay_out(page: &mut Page, advisory: &Advisory) {
             .map(Option::unwrap_or_default)
     });
     page.section("NVD's change history", cited);
+}
+
+fn add_list<T, const N: usize>(page: &mut Page, heading: &str, items: &[T], row: fn(&T) -> [String; N]) {
+    page.section(heading, items.iter().take(ENTRIES_SHOWN).map(row));
+    if items.len() > ENTRIES_SHOWN {
+        page.line(&format!("  and {} more; --format json lists them", items.len() - ENTRIES_SHOWN));
+    }
+}
+
+fn finding(finding: &Finding) -> [String; 5] {
+    [
+        finding.project.clone(),
+        finding.purl.clone(),
+        finding.status.clone(),
+        format!("since {}", time::show(finding.closed_at.unwrap_or(finding.first_seen_at))),
+        finding.fixed_version.as_ref().map(|fix| format!("fixed in {fix}")).unwrap_or_default(),
+    ]
+}
+
+fn alert(alert: &Alert) -> [String; 4] {
+    let repository = alert.repository_name.clone().unwrap_or_else(|| alert.repository_id.to_string());
+    [
+        format!("{repository}#{}", alert.alert_number),
+        alert.lifecycle.clone(),
+        alert.package_name.clone().unwrap_or_default(),
+        alert.manifest_path.clone().unwrap_or_default(),
+    ]
 }
 
 fn facts(advisory: &Advisory) -> [(&'static str, Option<String>); 9] {

@@ -81,22 +81,28 @@ pub fn is_purl(text: &str) -> bool {
     text.get(..4).is_some_and(|scheme| scheme.eq_ignore_ascii_case("pkg:"))
 }
 
-/// One purl a line, perhaps quoted, with `#` comments. Lines above the first purl are a heading. Any
-/// other line is kept, so that it is reported as not checked.
+/// Purls on lines, perhaps among other cells, with `#` comments. Lines above the first purl are a heading.
+/// Any later line without one is kept, so that it is reported as not checked.
 fn read_purls(text: &str) -> Result<Contents> {
     ensure!(!text.trim().is_empty(), "it is empty; {FORMATS}");
-    ensure!(!text.lines().any(|line| line.starts_with("SPDXVersion:")), "it is SPDX tag-value; {FORMATS}");
-    let is_padding = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | ',' | ';');
-    let listed = text
-        .split(['\n', '\r'])
-        .map(|line| line.split_once(" #").map_or(line, |(purl, _)| purl).trim_matches(is_padding))
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        .skip_while(|line| !line.to_ascii_lowercase().contains("pkg:"))
-        .map(|line| Listed { purl: Some(line.into()), ..Listed::default() })
-        .collect_vec();
-    ensure!(
-        listed.iter().flat_map(|listed| &listed.purl).any(|line| is_purl(line)),
-        "no line is a purl; {FORMATS}"
-    );
+    // These hold purls too, and picking those out would drop the packages that have none.
+    ensure!(!text.trim_start().starts_with('['), "it is a JSON array; {FORMATS}");
+    let marks = ["SPDXVersion:", "spdxVersion:", "bomFormat:"];
+    let is_other = text.lines().any(|line| marks.iter().any(|mark| line.starts_with(mark)));
+    ensure!(!is_other, "it is SPDX tag-value or YAML; {FORMATS}");
+    let is_separator = |c: char| c.is_whitespace() || matches!(c, '"' | '\'' | ',' | ';' | '|');
+    let mut listed = Vec::new();
+    for line in text.split(['\n', '\r']) {
+        let line = line.split_once(" #").map_or(line, |(purls, _)| purls).trim_matches(is_separator);
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let mut purls = line.split(is_separator).filter(|cell| is_purl(cell)).collect_vec();
+        if purls.is_empty() && !listed.is_empty() {
+            purls.push(line);
+        }
+        listed.extend(purls.into_iter().map(|purl| Listed { purl: Some(purl.into()), ..Listed::default() }));
+    }
+    ensure!(!listed.is_empty(), "no line is a purl; {FORMATS}");
     Ok(Contents { listed, ..Contents::default() })
 }

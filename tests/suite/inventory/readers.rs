@@ -119,6 +119,12 @@ fn a_purl_list_reads_as_windows_and_spreadsheets_save_it() {
 }
 
 #[test]
+fn purls_are_found_among_other_cells() {
+    let list = "name;purl;licence\nms;pkg:npm/ms@2.1.3;MIT\npkg:npm/qs@6.0.0, pkg:npm/ws@7.0.0";
+    assert_eq!(read(list), ["npm ms 2.1.3", "npm qs 6.0.0", "npm ws 7.0.0"]);
+}
+
+#[test]
 fn an_ignore_entry_needs_a_reason_and_a_plain_date() {
     let entry = |fields: &str| vex::parse(&format!("\n[[ignore]]\nid = 'CVE-2030-1'\n{fields}"));
     for day in ["2030-01-31", "'2030-01-31'"] {

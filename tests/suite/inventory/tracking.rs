@@ -1,6 +1,7 @@
 //! The findings of tracked projects, as advisories and projects change.
 
-use serde_json::json;
+use itertools::Itertools;
+use serde_json::{Value, json};
 
 use super::{entry, history, lake_of, left_below, track};
 use crate::support::Sandbox;
@@ -170,4 +171,98 @@ fn an_import_that_races_with_additions_misses_no_project() {
         }
     });
     assert_eq!(sandbox.rows("select project from finding order by 1"), ["a", "b", "c"]);
+}
+
+#[test]
+fn show_says_who_ships_a_package_and_who_has_an_advisory() {
+    let sandbox = lake_of(&[left_below("2.0.0", GHSA, 1, &[CVE])]);
+    track(
+        &sandbox,
+        "web",
+        "pkg:npm/left@1.0.0 pkg:deb/debian/perl-base@5.36.0-7?distro=debian-12&upstream=perl",
+    );
+    track(&sandbox, "api", "pkg:npm/left@3.0.0 pkg:pypi/left@1.0.0");
+    let shipped = |purl| {
+        let rows: Vec<Value> =
+            serde_json::from_str(&sandbox.ok(&["show", purl, "--format", "json"])).unwrap();
+        rows.iter().map(|row| json!([row["project"], row["findings"][0]["canonical_id"]])).collect::<Value>()
+    };
+    assert_eq!(shipped("pkg:npm/Left"), json!([["api", null], ["web", CVE]]));
+    assert_eq!(shipped("pkg:npm/left@3.0.0"), json!([["api", null]]));
+    assert_eq!(shipped("pkg:deb/debian/perl"), json!([["web", null]]));
+    assert!(sandbox.ok(&["show", "pkg:npm/left"]).contains(&format!("1 open: {CVE}")));
+
+    let alert =
+        json!({"number": 4, "state": "open", "updated_at": day(1), "security_advisory": {"ghsa_id": GHSA}});
+    let repository = json!({"id": 7, "full_name": "acme/web"});
+    sandbox.import(&[
+        json!({"kind": "api_200", "observed_at": day(1), "repository": repository, "alert_number": 4, "body": alert}),
+    ]);
+    let page = sandbox.ok(&["show", CVE]);
+    assert!(
+        page.contains("Projects\n  web  pkg:npm/left@1.0.0  open")
+            && page.contains("Alerts\n  acme/web#4  open"),
+        "{page}"
+    );
+}
+
+/// A lake in which findings have opened, ended, merged and been suppressed.
+fn eventful_lake() -> Sandbox {
+    let sandbox = lake_of(&[left_below("2.0.0", GHSA, 1, &[]), left_below("3.0.0", "TEST-1", 1, &[CVE])]);
+    track(&sandbox, "web", "pkg:npm/left@1.0.0");
+    track(&sandbox, "api", "pkg:npm/left@1.0.0");
+    track(&sandbox, "web", "pkg:npm/left@2.5.0");
+    sandbox
+        .write("ignore.toml", format!("[[ignore]]\nid = '{CVE}'\nreason = 'unused'\nexpires = 2999-01-01"));
+    sandbox.ok(&["inventory", "suppress", "ignore.toml", "--project", "api"]);
+    sandbox.import(&[left_below("2.0.0", GHSA, 2, &[CVE])]);
+    sandbox
+}
+
+#[test]
+fn findings_verify_publish_and_answer_for_the_past_through_compaction() {
+    let sandbox = eventful_lake();
+    let expected = findings(&sandbox);
+    assert_eq!(
+        expected,
+        ["api,1.0.0,{},suppressed", "web,1.0.0,{},fixed", "web,2.5.0,{},open"]
+            .map(|row| row.replace("{}", CVE))
+    );
+    for _ in 0..2 {
+        sandbox.ok(&["verify"]);
+        let past = sandbox.ok(&[
+            "sql",
+            "-f",
+            "csv",
+            "--as-of",
+            "2",
+            "select project, canonical_id, status from finding order by 2",
+        ]);
+        assert_eq!(past, format!("project,canonical_id,status\nweb,{CVE},open\nweb,{GHSA},open\n"));
+        sandbox.ok(&["compact"]);
+        assert_eq!(findings(&sandbox), expected);
+    }
+    for table in ["finding", "finding_history", "inventory_component"] {
+        assert!(sandbox.path(&format!("lake/published/{table}/data.parquet")).exists(), "{table}");
+    }
+    sandbox.import(&[left_below("2.5.0", "TEST-1", 2, &[CVE])]);
+    assert_eq!(findings(&sandbox)[2], format!("web,2.5.0,{CVE},withdrawn"));
+    sandbox.ok(&["verify"]);
+}
+
+#[test]
+fn reprocess_rebuilds_components_and_rules_from_the_evidence() {
+    let sandbox = eventful_lake();
+    let tables = || {
+        ["finding", "inventory_component", "inventory_project", "suppression"]
+            .map(|table| sandbox.rows(&format!("select * from {table}")).into_iter().sorted().collect_vec())
+    };
+    let expected = tables();
+    for table in ["component", "project", "vex_rule"] {
+        std::fs::remove_dir_all(sandbox.path(&format!("lake/inventory/tables/{table}"))).unwrap();
+        assert_eq!(sandbox.run(&["verify"]).code, 1);
+        sandbox.ok(&["reprocess"]);
+        assert_eq!(tables(), expected, "{table}");
+        sandbox.ok(&["verify"]);
+    }
 }
