@@ -1,5 +1,6 @@
 //! What holds for all sources together: defaults, failing alone, racing, `--full` and `status`.
 
+use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -164,4 +165,30 @@ fn ctrl_c_stores_what_was_fetched_and_leaves_no_download() {
     Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
     assert_eq!((child.wait().unwrap().code(), rig.revision_count()), (Some(1), 2));
     assert_eq!(std::fs::read_dir(rig.path("")).unwrap().count(), 2, "the config and the lake");
+}
+
+#[tokio::test]
+async fn metrics_show_each_sources_age_failures_and_quota() {
+    let rig = rig()
+        .with_env("GITHUB_TOKEN", "good-token")
+        .with_env("VULNLAKE_WEBHOOK_SECRET", "a long test secret");
+    rig.services.hook(|_, seen| seen.path().starts_with("/nvd/api").then(|| Answer::status(503)));
+    rig.sync("nvd ghsa", 1);
+
+    let mut server =
+        rig.command(&["serve", "--listen", "127.0.0.1:0"]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(server.stderr.take().unwrap()).lines().map_while(Result::ok);
+    let address = log.find_map(|line| Some(line.split_once("listening on ")?.1.to_owned())).unwrap();
+    let scraped = async { reqwest::get(format!("{address}/metrics")).await?.text().await }.await;
+    server.kill().unwrap();
+    server.wait().unwrap();
+
+    let text = scraped.unwrap();
+    let gauge = |name: &str, source: &str| {
+        let series = format!("vulnlake_source_{name}{{source=\"{source}\"}} ");
+        text.lines().find_map(|line| line.strip_prefix(&series)?.parse::<i64>().ok())
+    };
+    assert!(gauge("age_seconds", "nvd") >= Some(3600), "{text}");
+    assert_eq!([gauge("failed_windows", "nvd"), gauge("failed_windows", "ghsa")], [Some(1), Some(0)]);
+    assert_eq!([gauge("quota_remaining", "nvd"), gauge("quota_remaining", "ghsa")], [None, Some(4321)]);
 }

@@ -4,9 +4,13 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use serde_json::json;
+use vulnlake::advisory::{Parsed, Source};
+use vulnlake::job::reprocess::{Options, Parser, reprocess};
+use vulnlake::lake::Lake;
 use vulnlake::time::{self, Time};
 
 use super::{Rig, add, edit, paths};
+use crate::support::block_on;
 use crate::upstream::mock::{Answer, Seen};
 use crate::upstream::services::{World, hours_ago};
 
@@ -121,6 +125,24 @@ fn a_bad_record_holds_the_watermark_until_a_newer_revision_comes() {
     rig.sync("nvd", 0);
     assert!(rig.rows("select * from parse_error").is_empty());
     assert!(rig.watermark("nvd") > Some(hours_ago(1)));
+}
+
+#[test]
+fn a_parser_fix_releases_the_watermark_with_no_request() {
+    fn tolerant(source: Option<Source>, text: &str) -> anyhow::Result<(Source, Parsed<'_>)> {
+        Source::parse_known(source, text.replace(r#""references":7"#, r#""references":[]"#).leak())
+    }
+    let (rig, made_at) = with_feeds("", 3);
+    edit(&mut rig.services.world().nvd, A, hours_ago(2)).set_broken(true);
+    rig.sync("nvd", 1);
+    rig.ok(&["compact"]);
+    rig.ok(&["verify"]);
+    assert_eq!(rig.watermark("nvd"), Some(made_at));
+
+    let lake = Lake::open(rig.path("lake").to_str().unwrap()).unwrap();
+    let options = Options { parser: Parser { parse: tolerant, ..Parser::default() }, ..Options::default() };
+    block_on(async || drop(reprocess(&lake, options).await.unwrap()));
+    assert!(rig.records()[0] == format!("{A} v2") && rig.watermark("nvd") > Some(hours_ago(1)));
 }
 
 #[test]
