@@ -51,6 +51,10 @@ impl<'a> Records<'a> {
         Ok(Self { batches, records })
     }
 
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
     pub fn get(&self, index: u32) -> Record {
         self.records[index as usize]
     }

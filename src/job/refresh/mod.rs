@@ -23,6 +23,8 @@ use crate::time::{self, Time};
 
 /// Large enough that planning a slice's SQL is a small part of running it.
 const SLICE_ADVISORIES: usize = 50_000;
+/// The records of about this many advisories are held in memory at once.
+const ROUND_ADVISORIES: usize = 800_000;
 /// Below this, one slice is quicker than one a core.
 const SMALL_REFRESH: usize = 10_000;
 
@@ -118,52 +120,48 @@ fn recompute(
         })
     };
     // When most records are new, all their facts are needed, and can be read while the groups are found.
-    let all_facts = records.is_mostly_new().then(|| read_facts(None));
+    let mut all_facts =
+        (records.is_mostly_new() && records.len() <= ROUND_ADVISORIES).then(|| read_facts(None));
     let regrouped = records.graph()?.regroup(records.new_ones(), touched.ids.iter().map(String::as_str));
 
     let has_stored = before.snapshot().current_files(&CANONICAL).next().is_some();
     // An id that no record names any more has left the graph, but may still have a stored row.
-    let ids = regrouped.ids.iter().copied().chain(touched.ids.iter().map(String::as_str));
+    let ids = regrouped.ids.into_iter().chain(touched.ids.iter().map(String::as_str));
     let ids = (!is_audit).then(|| ("canonical_id", KeySet::of_bytes(ids.filter(|_| has_stored))));
-    let members = regrouped.memberships.iter().filter_map(|member| Some(records.get(member.record?).version));
-    let facts = all_facts.unwrap_or_else(|| read_facts(Some(KeySet::of_ints(members))));
     let stored = runtime.block_on(before.read(&CANONICAL, slice::COMPARED, ids))?;
     let mut unmatched = index::rows_by_text(&stored, "canonical_id")?;
 
     let mut versions = Vec::new();
     let groups = regrouped.memberships.par_chunk_by(|a, b| a.canonical_id == b.canonical_id);
-    let found: Vec<Advisory> = groups.filter_map(|members| Advisory::new(members, &records, &kev)).collect();
-    let mut changed = Vec::with_capacity(found.len());
-    for mut advisory in found {
+    let mut changed: Vec<Advisory> =
+        groups.filter_map(|members| Advisory::new(members, &records, &kev)).collect();
+    let numbers = |name| stored.iter().map(|batch| column::ints(batch, name)).collect::<Result<Vec<_>>>();
+    let (stored_prints, stored_versions) = (numbers("inputs_print")?, numbers(VERSION)?);
+    changed.retain_mut(|advisory| {
         advisory.previous = unmatched.remove(advisory.canonical_id());
-        if let Some((batch, row)) = advisory.previous.filter(|_| !is_audit) {
-            if column::ints(&stored[batch], "inputs_print")?.value(row) == advisory.inputs_print {
-                continue;
-            }
-            versions.push(column::ints(&stored[batch], VERSION)?.value(row));
-        }
-        changed.push(advisory);
-    }
+        let Some((batch, row)) = advisory.previous.filter(|_| !is_audit) else { return true };
+        let is_changed = stored_prints[batch].value(row) != advisory.inputs_print;
+        versions.extend(is_changed.then(|| stored_versions[batch].value(row)));
+        is_changed
+    });
 
-    let facts = runtime.block_on(facts)??;
-    let slices = Slices {
-        session: after.single_threaded(),
-        stage,
-        records: &records,
-        facts: &facts,
-        stored: &stored,
-        audit: audit.as_ref(),
-        occasion,
-    };
     let threads = if changed.len() < SMALL_REFRESH { 1 } else { rayon::current_num_threads() };
-    let size = changed
-        .len()
-        .div_ceil(changed.len().div_ceil(SLICE_ADVISORIES).max(1).next_multiple_of(threads))
-        .max(1);
-    let first_version = new_versions();
-    changed.chunks(size).zip((first_version..).step_by(size)).par_bridge().try_for_each(
-        |(advisories, first_version)| runtime.block_on(slices.write(advisories, first_version)),
-    )?;
+    for round in even_chunks(&changed, ROUND_ADVISORIES, 1) {
+        let members =
+            || KeySet::of_ints(round.iter().flat_map(|advisory| advisory.record_versions(&records)));
+        let facts = runtime.block_on(all_facts.take().unwrap_or_else(|| read_facts(Some(members()))))??;
+        let slices = Slices {
+            session: after.single_threaded(),
+            stage,
+            records: &records,
+            facts: &facts,
+            stored: &stored,
+            audit: audit.as_ref(),
+            occasion,
+        };
+        let parts = even_chunks(round, SLICE_ADVISORIES, threads).par_bridge();
+        parts.try_for_each(|advisories| runtime.block_on(slices.write(advisories, new_versions())))?;
+    }
 
     versions.extend(audit.into_iter().flat_map(Audit::unconfirmed));
     let gone: Vec<_> = unmatched.into_values().collect();
@@ -172,6 +170,11 @@ fn recompute(
         versions.extend(column::ints(vanished, VERSION)?.values());
     }
     Ok(Ended { versions, vanished })
+}
+
+/// Equal chunks of at most `longest` items, as many as a multiple of `threads`.
+fn even_chunks<T>(items: &[T], longest: usize, threads: usize) -> std::slice::Chunks<'_, T> {
+    items.chunks(items.len().div_ceil(items.len().div_ceil(longest).max(1).next_multiple_of(threads)).max(1))
 }
 
 /// The CVEs of the current KEV catalog.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray};
 use foldhash::HashSet;
 use itertools::Itertools;
 
@@ -22,8 +22,6 @@ use crate::row;
 /// The columns of a record that precedence looks at. Long text stays where it is.
 pub const FACTS: &[&str] = &[
     VERSION,
-    "source",
-    "source_id",
     "status",
     "published_at",
     "modified_at",
@@ -101,6 +99,10 @@ impl<'a> Advisory<'a> {
         });
         let inputs_print = unordered(prints.chain([PARSER_VERSION << 1 | i64::from(is_kev)]));
         Some(Self { members, is_kev, inputs_print, previous: None })
+    }
+
+    pub fn record_versions(&self, records: &Records) -> impl Iterator<Item = i64> {
+        self.members.iter().filter_map(|member| Some(records.get(member.record?).version))
     }
 
     pub fn canonical_id(&self) -> &'a str {
@@ -205,7 +207,12 @@ impl Slices<'_> {
             column.as_string_view_opt().map_or(column.clone(), |text| Arc::new(text.gc()))
         };
         let columns = FACTS.iter().copied().zip(facts.columns().iter().map(packed));
-        Ok(RecordBatch::try_from_iter(columns.chain([("advisory", advisories), ("is_bundle", bundles)]))?)
+        let sources: ArrayRef =
+            Arc::new(StringViewArray::from_iter_values(members.iter().map(|member| member.source)));
+        let ids: ArrayRef =
+            Arc::new(StringViewArray::from_iter_values(members.iter().map(|member| member.source_id)));
+        let own = [("advisory", advisories), ("is_bundle", bundles), ("source", sources), ("source_id", ids)];
+        Ok(RecordBatch::try_from_iter(columns.chain(own))?)
     }
 
     fn previous_rows(&self, advisories: &[Advisory]) -> Result<RecordBatch> {
