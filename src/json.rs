@@ -6,7 +6,8 @@ use std::ops::{Deref, Range};
 
 use anyhow::{Result, anyhow};
 use arrow::datatypes::DataType;
-use serde::Deserialize;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::lake::row::{Builder, Cell};
@@ -48,6 +49,38 @@ impl Cell for Text<'_> {
     #[inline]
     fn append(&self, column: &mut Builder) {
         self.0.append(column);
+    }
+}
+
+/// An array of strings as one text, a line each. OSV lists tens of millions of versions, and one
+/// value a list is far cheaper to store than one a version.
+#[derive(Debug, Default)]
+pub struct Lines(pub String);
+
+impl<'de> Deserialize<'de> for Lines {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self(String::with_capacity(256)))
+    }
+}
+
+impl<'de> Visitor<'de> for Lines {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an array of strings")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(Text(item)) = items.next_element()? {
+            match item {
+                Cow::Borrowed(plain) => self.0.push_str(plain),
+                // Only a string with escapes can hold a line feed.
+                Cow::Owned(unescaped) => self.0.push_str(&unescaped.replace('\n', " ")),
+            }
+            self.0.push('\n');
+        }
+        self.0.pop();
+        Ok(self)
     }
 }
 

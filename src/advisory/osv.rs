@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::Parsed;
 use super::range::{Event, Range};
 use super::tables::{Affected, Link, Rating, Record};
-use crate::json::{Text, free_form, items, optional_time, required_time};
+use crate::json::{Lines, Text, free_form, items, optional_time, required_time};
 
 #[derive(Deserialize)]
 struct Osv<'a> {
@@ -46,7 +46,7 @@ struct Entry<'a> {
     package: Option<Package<'a>>,
     severity: Option<Vec<Severity<'a>>>,
     ranges: Option<Vec<OsvRange<'a>>>,
-    versions: Option<Vec<Text<'a>>>,
+    versions: Option<Lines>,
     database_specific: Option<&'a RawValue>,
     ecosystem_specific: Option<&'a RawValue>,
 }
@@ -142,6 +142,6 @@ fn add_entry<'a>(parsed: &mut Parsed<'a>, entry: Entry<'a>) -> Result<()> {
     });
     let ranges: Vec<Range> = ranges.collect();
     let Package { ecosystem, name, purl } = entry.package.unwrap_or_default();
-    let versions = entry.versions.unwrap_or_default();
+    let versions = entry.versions.unwrap_or_default().0;
     parsed.affects(Affected { ecosystem, package_name: name, purl, versions, ..Affected::default() }, &ranges)
 }

@@ -37,7 +37,7 @@ impl<'a> Parsed<'a> {
         entry.ranges = serde_json::to_string(ranges)?;
 
         let ranges = unordered(ranges.iter().map(range_print));
-        let versions = unordered(entry.versions.iter().map(|version| fingerprint([&**version])));
+        let versions = unordered(entry.versions.split_terminator('\n').map(|version| fingerprint([version])));
         let package = fingerprint([or_empty(&entry.ecosystem), or_empty(&entry.package_name)]);
         // Multiplying ties the versions to their package; a plain sum would miss two entries swapping them.
         let print = (package | 1).wrapping_mul(unordered([1, ranges, versions]));

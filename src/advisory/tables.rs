@@ -214,7 +214,7 @@ row! {
         /// The affected ranges, as a JSON array.
         ranges: String,
         /// Affected versions that the record lists one by one.
-        versions: Vec<Text<'a>> => Prefixed,
+        versions: String,
     }
 }
 

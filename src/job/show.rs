@@ -112,6 +112,7 @@ pub struct Affected {
     pub ecosystem: Option<String>,
     pub package_name: Option<String>,
     pub ranges: String,
+    #[serde(deserialize_with = "lines")]
     pub versions: Vec<String>,
 }
 
@@ -145,6 +146,10 @@ pub struct NvdChange {
     pub created_at: Option<Time>,
     pub event_name: Option<String>,
     pub source_identifier: Option<String>,
+}
+
+fn lines<'de, D: serde::Deserializer<'de>>(text: D) -> Result<Vec<String>, D::Error> {
+    Ok(String::deserialize(text)?.lines().map(String::from).collect())
 }
 
 /// The advisories that `typed` names in any letter case: several for a bundle, none if unknown.

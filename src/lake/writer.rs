@@ -26,6 +26,8 @@ const BATCH_BYTES: usize = 512 << 10;
 const BATCH_ROWS: usize = 4096;
 /// A lookup decodes whole pages, so they are short.
 const PAGE_ROWS: usize = 2048;
+/// Each page is compressed alone, so raw records pack better in longer ones.
+const PAGE_BYTES: usize = 2 << 20;
 const ROW_GROUP_ROWS: usize = 256 << 10;
 const ROW_GROUP_BYTES: usize = 16 << 20;
 /// Smaller columns do not sway a query plan, and would only lengthen the log.
@@ -139,11 +141,12 @@ impl TableWriter {
     }
 
     fn options(&self) -> Result<ArrowWriterOptions> {
-        let level = ZstdLevel::try_new(if self.merging.is_some() { 5 } else { 1 })?;
+        let level = ZstdLevel::try_new(if self.merging.is_some() { 5 } else { 2 })?;
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(level))
             .set_dictionary_enabled(false)
             .set_statistics_enabled(EnabledStatistics::None)
+            .set_data_page_size_limit(PAGE_BYTES)
             .set_data_page_row_count_limit(PAGE_ROWS);
         let properties =
             self.columns.iter().fold(properties, |properties, column| tune(properties, &[], column));

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use crate::advisory::package::{normal_ecosystem, normal_name};
 use crate::advisory::range::Range;
 use crate::advisory::tables::{AFFECTED, MEMBER};
-use crate::column::{self, TextLists};
+use crate::column;
 use crate::inventory::lifecycle::{Hit, Matches};
 use crate::inventory::range::{Affected, Point, Verdict, nearest_fix};
 use crate::inventory::rows::Release;
@@ -29,7 +29,7 @@ struct Entry<'a> {
     ecosystem: &'a str,
     name: &'a str,
     ranges: &'a str,
-    listed: (TextLists<'a>, usize),
+    listed: &'a str,
 }
 
 /// A record's place in one advisory.
@@ -69,14 +69,14 @@ fn entries_by_package(batches: &[RecordBatch]) -> Result<HashMap<i64, Vec<Entry<
     for batch in batches {
         let (records, keys) = (column::ints(batch, VERSION)?, column::ints(batch, "package_key")?);
         let (ecosystems, names) = (column::texts(batch, "ecosystem")?, column::texts(batch, "package_name")?);
-        let (ranges, listed) = (column::texts(batch, "ranges")?, column::text_lists(batch, "versions")?);
+        let (ranges, listed) = (column::texts(batch, "ranges")?, column::texts(batch, "versions")?);
         for row in batch["is_live"].as_boolean().values().set_indices() {
             entries.entry(keys.value(row)).or_default().push(Entry {
                 record: records.value(row),
                 ecosystem: ecosystems.value(row),
                 name: names.value(row),
                 ranges: ranges.value(row),
-                listed: (listed, row),
+                listed: listed.value(row),
             });
         }
     }
@@ -114,7 +114,7 @@ fn match_package(releases: &[Release], entries: &[Entry], members: &Members) -> 
             let (ranges, listed) = by_record.entry(entry.record).or_default();
             let own = serde_json::from_str::<Vec<Range>>(entry.ranges);
             ranges.extend(own.with_context(|| format!("the stored ranges of {name} are damaged"))?);
-            listed.extend(entry.listed.0.get(entry.listed.1));
+            listed.extend(entry.listed.lines());
         }
     }
     let scheme = Scheme::of(ecosystem);
