@@ -8,13 +8,17 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from urllib.parse import quote
 
 from harness import advisories, arguments, fresh, linked_copy, run, side_by_side, target
 
 PROJECTS = 5000
 PACKAGES = 500
+CHANGING = 5
 # osv-scanner tells formats by the file's name.
 ENDINGS = {".spdx.json": ".spdx.json", ".json": ".cdx.json", ".xml": ".cdx.xml"}
+# One needs Ubuntu's records, which the corpus lacks. The other has stray text after its JSON.
+REFUSED = ("deb-image", "nuget-psreadline")
 
 Match = tuple[str, str]
 
@@ -71,10 +75,12 @@ def scans(options: argparse.Namespace, large: Path) -> list[bool]:
     met = []
     for sbom in sorted((corpus / "sbom").glob(options.sboms)):
         print(f"\n{sbom.name}")
-        scan = {
-            name: partial(run, [options.binary, "--lake", lake, "scan", "--format", "json", sbom], allowed=(0, 1))
+        commands = {
+            name: [options.binary, "--lake", lake, "scan", "--format", "json", sbom]
             for name, lake in (("scan", small), ("scan, 4 copies", large))
         }
+        code = 1 if sbom.name.startswith(REFUSED) else 0
+        scan = {name: partial(run, command, allowed=(code,)) for name, command in commands.items()}
         times = side_by_side(options.runs * 7, scan)
         met.append(target("4 copies / corpus", times["scan, 4 copies"].wall / times["scan"].wall, 2))
         if (theirs := peer.matches(sbom)) is None:
@@ -87,8 +93,16 @@ def scans(options: argparse.Namespace, large: Path) -> list[bool]:
     return met
 
 
-def project_files(options: argparse.Namespace) -> list[Path]:
-    """Each project draws its packages from the real SBOMs, so that popular ones recur as in a company."""
+def withdrawn_today(data: Path) -> list[str]:
+    """A purl for each record that the day's import withdraws and that lists a version."""
+    records = [json.loads(line) for line in (data / "day/osv-0.ndjson").read_text().splitlines()]
+    entries = [entry for record in records for entry in (record.get("affected") or [])[:1] if entry.get("versions")]
+    purls = [(entry.get("package", {}).get("purl", "?"), quote(entry["versions"][0])) for entry in entries]
+    return sorted({f"{purl}@{version}" for purl, version in purls if "?" not in purl})
+
+
+def project_files(options: argparse.Namespace, data: Path) -> list[Path]:
+    """Each project draws its packages from the real SBOMs, and a few from what the day changes."""
     folder = fresh(options.work / "scan-projects")
     folder.mkdir()
     pool = fresh(options.work / "scan-pool")
@@ -97,9 +111,10 @@ def project_files(options: argparse.Namespace) -> list[Path]:
     query = "select distinct purl from inventory_component where unchecked_reason is null order by 1"
     listed = subprocess.check_output([options.binary, "--lake", pool, "sql", "--format", "json", query])
     purls = [row["purl"] for row in json.loads(listed)]
-    chance = random.Random(6)
+    chance, changing = random.Random(6), withdrawn_today(data)
     for number in range(PROJECTS):
-        components = [{"type": "library", "purl": purl} for purl in chance.sample(purls, PACKAGES)]
+        drawn = chance.sample(purls, PACKAGES - CHANGING) + chance.sample(changing, CHANGING)
+        components = [{"type": "library", "purl": purl} for purl in drawn]
         sbom = {"bomFormat": "CycloneDX", "specVersion": "1.6", "components": components}
         (folder / f"project-{number:04}.cdx.json").write_text(json.dumps(sbom))
     return sorted(folder.iterdir())
@@ -110,7 +125,7 @@ def unique_stems(paths: list[Path]) -> list[Path]:
 
 
 def tracking(options: argparse.Namespace, data: Path, large: Path) -> list[bool]:
-    files = project_files(options)
+    files = project_files(options, data)
     lake, copy = options.work / "scan-tracked", options.work / "scan-copy"
 
     def on_copy(source: Path, *args: str | Path) -> list[str | Path]:
@@ -125,14 +140,18 @@ def tracking(options: argparse.Namespace, data: Path, large: Path) -> list[bool]
         options.runs,
         {
             "DuckDB": lambda: run([*baseline, fresh(options.work / "scan-duckdb")]),
-            "replace one project's SBOM": lambda: run(on_copy(lake, "inventory", "add", files[1], "--project", "project-0000")),
+            "replace one project's SBOM": lambda: run(
+                on_copy(lake, "inventory", "add", files[1], "--project", "project-0000")
+            ),
             "show PURL": lambda: run([options.binary, "--lake", lake, "show", "pkg:npm/lodash"]),
             "open findings by severity": lambda: run([options.binary, "--lake", lake, "sql", by_severity]),
             "import day, no project": lambda: run(on_copy(large, "import", data / "day")),
             "import day": lambda: run(on_copy(lake, "import", data / "day")),
         },
     )
-    subprocess.run([options.binary, "--lake", copy, "sql", "select status, count(*) from finding group by 1"], check=True)
+    subprocess.run(
+        [options.binary, "--lake", copy, "sql", "select status, count(*) from finding group by 1"], check=True
+    )
     return [
         target("day / DuckDB", times["import day"].wall / times["DuckDB"].wall, 1 / 8),
         target("day, GB", times["import day"].memory / 1024, 1.5),
