@@ -3,10 +3,10 @@
 --   terminal_reason: Always `source_advisory_or_range_withdrawn`.
 --   observed_via: How the withdrawal was seen: `api_410`, `webhook_withdrawn` or both.
 --   last_full_snapshot_ref: The `payload_sha256` of its last full snapshot in `alert_observation`.
---   ticket_id: The ticket that tracked it.
+--   ticket_id: The ticket that tracked it; with two trackers both, with a comma between.
 select
-    repository_id,
-    alert_number,
+    alert_state.repository_id,
+    alert_state.alert_number,
     repository_name,
     'source_advisory_or_range_withdrawn' as terminal_reason,
     string_to_array(
@@ -17,7 +17,7 @@ select
     withdrawn_at,
     previous_lifecycle,
     encode(snapshot_digest, 'hex') as last_full_snapshot_ref,
-    cast(null as varchar) as ticket_id,
+    ticket_id,
     github_alert_id,
     github_node_id,
     ghsa_id,
@@ -31,4 +31,6 @@ select
     dismissed_comment,
     assignees
 from alert_state
+left join ticket_tally
+    on alert_state.repository_id = ticket_tally.repository_id and alert_state.alert_number = ticket_tally.alert_number
 where lifecycle = 'withdrawn'

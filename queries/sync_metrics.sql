@@ -11,8 +11,16 @@ with alert_counts as (
         count(*) filter (where has_withdrawn_webhook) as withdrawn_webhook_count,
         count(*) filter (where has_api_410) as api_410_count,
         count(*) filter (where missing_reason = 'missing_candidate') as missing_candidate_count,
-        coalesce(sum(late_snapshot_count), 0) as late_snapshot_suppressed_count
+        coalesce(sum(late_snapshot_count), 0) as late_snapshot_suppressed_count,
+        coalesce(sum(case known_lifecycle
+            when 'open' then not_open_count
+            when 'resolved' then not_fixed_count
+            when 'dismissed' then not_dismissed_count
+            when 'withdrawn' then not_withdrawn_count
+        end), 0) as ticket_reconciliation_error_count
     from alert_state
+    left join ticket_tally
+        on alert_state.repository_id = ticket_tally.repository_id and alert_state.alert_number = ticket_tally.alert_number
 ),
 
 delivery_counts as (
@@ -25,6 +33,6 @@ select
     missing_candidate_count,
     duplicate_delivery_count,
     late_snapshot_suppressed_count,
-    0 as ticket_reconciliation_error_count
+    ticket_reconciliation_error_count
 from alert_counts
 cross join delivery_counts

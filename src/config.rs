@@ -12,6 +12,7 @@ use crate::job::publish::PublishConfig;
 use crate::job::sync::SyncConfig;
 use crate::owner::sla::Sla;
 use crate::text::decoded;
+use crate::ticket::config::TicketsConfig;
 use crate::upstream::catalog::{EpssConfig, KevConfig};
 use crate::upstream::cvelist::CveListConfig;
 use crate::upstream::ghsa::GhsaConfig;
@@ -27,6 +28,7 @@ const DEFAULT_PATH: &str = "vulnlake.toml";
 pub struct Config {
     pub github: GitHubConfig,
     pub http: HttpConfig,
+    pub tickets: TicketsConfig,
     /// Without this section, the one that the lake has recorded applies.
     pub sla: Option<Sla>,
 

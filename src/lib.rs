@@ -15,5 +15,6 @@ pub mod owner;
 pub mod query;
 pub mod sheet;
 pub mod text;
+pub mod ticket;
 pub mod time;
 pub mod upstream;

@@ -14,6 +14,7 @@ mod show;
 mod sql;
 mod status;
 mod sync;
+mod tickets;
 mod verify;
 
 use std::io::{self, IsTerminal};
@@ -72,6 +73,8 @@ enum Command {
     Verify(verify::Args),
 
     Serve(serve::Args),
+
+    Tickets(tickets::Args),
 }
 
 /// How a command that ran to its end went. Wrong usage exits 2.
@@ -126,6 +129,8 @@ async fn run(cli: Cli) -> Result<Exit> {
         Command::Verify(args) => verify::run(&context, args).await,
 
         Command::Serve(args) => serve::run(&context, args).await,
+
+        Command::Tickets(args) => tickets::run(&context, args).await,
     }
 }
 

@@ -17,4 +17,5 @@ mod seal;
 pub mod serve;
 pub mod show;
 pub mod sync;
+pub mod tickets;
 pub mod verify;

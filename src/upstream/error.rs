@@ -18,6 +18,9 @@ pub enum HttpError {
         humantime::format_duration(*wait)
     )]
     RateLimited { url: String, wait: Duration },
+    /// The request was not sent, or not sent again, because its time to send would have passed.
+    #[error("{url} could not be asked in the time allowed, as it is rate-limited or slow; run again later")]
+    Late { url: String },
     /// The reply is too large, redirects badly, or is not what this service should send.
     #[error("{url} gave an unusable reply: {cause}")]
     Unusable { url: String, cause: String },

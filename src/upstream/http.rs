@@ -259,6 +259,10 @@ impl Http {
             .build();
         let mut attempts = 0;
         loop {
+            self.take_turn(request).await;
+            if request.is_late_after(Duration::ZERO) {
+                return Err(Failure::Certain(HttpError::Late { url }));
+            }
             attempts += 1;
             let mut wait = backoff.next().unwrap_or(self.config.retry_delay);
             let mut is_throttled = false;
@@ -295,6 +299,9 @@ impl Http {
             }
             if attempts >= self.config.attempts {
                 return Err(Failure::Certain(HttpError::Unavailable { url, attempts, cause }));
+            }
+            if request.is_late_after(wait) {
+                return Err(Failure::Certain(HttpError::Late { url }));
             }
             if is_throttled {
                 // The limit is the service's, so requests that run beside this one hold off too.
@@ -340,7 +347,6 @@ impl Http {
     }
 
     async fn attempt(&self, request: &Request, mode: Mode) -> Result<Reply, Fault> {
-        self.take_turn(request).await;
         let requested_at = Utc::now().trunc_subsecs(6);
         let mut response = self.follow_redirects(request).await?;
         let local = |error: std::io::Error| {

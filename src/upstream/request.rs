@@ -1,11 +1,14 @@
 //! A request that can be sent again.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use reqwest::Method;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, IF_NONE_MATCH};
 use url::Url;
 
 use super::Credential;
+use crate::time::{self, Time};
 
 /// Well above the largest page of any API that is read into memory.
 const DEFAULT_BODY_LIMIT: u64 = 256 << 20;
@@ -18,12 +21,21 @@ pub struct Request {
     pub(super) body: Option<Bytes>,
     pub(super) credential: Option<Credential>,
     pub(super) body_limit: u64,
+    until: Option<Time>,
 }
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
         let headers = HeaderMap::new();
-        Self { method, url, headers, body: None, credential: None, body_limit: DEFAULT_BODY_LIMIT }
+        Self {
+            method,
+            url,
+            headers,
+            body: None,
+            credential: None,
+            body_limit: DEFAULT_BODY_LIMIT,
+            until: None,
+        }
     }
 
     pub fn get(url: Url) -> Self {
@@ -65,6 +77,16 @@ impl Request {
     pub fn body_limit(mut self, bytes: u64) -> Self {
         self.body_limit = bytes;
         self
+    }
+
+    /// No attempt leaves after this time. It goes by the wall clock, which runs on while a machine sleeps.
+    pub fn until(mut self, time: Time) -> Self {
+        self.until = Some(time);
+        self
+    }
+
+    pub(super) fn is_late_after(&self, wait: Duration) -> bool {
+        self.until.is_some_and(|until| (until - time::now()).to_std().ok().is_none_or(|left| left < wait))
     }
 
     pub fn url(&self) -> &Url {

@@ -10,5 +10,6 @@ mod inventory;
 mod lake;
 mod reading;
 mod support;
+mod tickets;
 mod upkeep;
 mod upstream;

@@ -1,12 +1,14 @@
 //! Each order in which GitHub's news can arrive. The expected values follow from the rules by hand.
 
 use serde_json::{Value, json};
+use vulnlake::job::tickets::link::link;
+use vulnlake::ticket::links;
 
 use super::log::*;
 use crate::support::records::{day, nvd, with};
-use crate::support::{MemoryLake, Sandbox, lines};
+use crate::support::{MemoryLake, Sandbox, block_on, lines};
 
-/// Checks the alert's final row, its history, and the first five counters of `sync_metrics`.
+/// Checks the alert's final row, its history, the first five counters of `sync_metrics`, and the outbox.
 #[track_caller]
 fn race(log: &[Value], row: &str, history: &[&str], counters: [u32; 5]) -> MemoryLake {
     let lake = MemoryLake::new();
@@ -18,7 +20,26 @@ fn race(log: &[Value], row: &str, history: &[&str], counters: [u32; 5]) -> Memor
     let counted = "select concat_ws(' ', withdrawn_webhook_count, api_410_count, missing_candidate_count,
                    duplicate_delivery_count, late_snapshot_suppressed_count) from sync_metrics";
     assert_eq!(lake.rows(counted), [counters.map(|count| count.to_string()).join(" ")]);
+    check_outbox(&lake, history);
     lake
+}
+
+/// However the news arrived, an open alert wants one ticket, and a ticket has one thing to become.
+#[track_caller]
+fn check_outbox(lake: &MemoryLake, history: &[&str]) {
+    let config = toml::from_str("github.repository = 'acme/security'").unwrap();
+    let outbox_with = |rows: &str| {
+        let links = links::read(format!("alert,ticket\n{rows}").as_bytes()).unwrap();
+        block_on(async || link(&lake.0, &config, &links).await.unwrap());
+        lake.rows("select desired_resolution from ticket_outbox")
+    };
+    assert_eq!(outbox_with("").len(), usize::from(history.last() == Some(&"open")), "without a ticket");
+    let wanted = history.iter().rfind(|lifecycle| **lifecycle != "missing").map(|known| match *known {
+        "resolved" => "fixed",
+        "withdrawn" => "upstream_withdrawn",
+        other => other,
+    });
+    assert_eq!(outbox_with("acme/web#42,acme/security#1"), wanted.as_slice(), "with a ticket");
 }
 
 fn open() -> Value {
