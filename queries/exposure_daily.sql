@@ -42,15 +42,23 @@ counted_spans as (
     where first_day < end_day
 ),
 
-moves as (
+shapes as (
+    select team, severity, first_day, paused_day, resumed_day, end_day, count(*) as episodes
+    from counted_spans
+    group by team, severity, first_day, paused_day, resumed_day, end_day
+),
+
+edges as (
     select
         team,
         severity,
-        case edge when 0 then first_day when 1 then paused_day when 2 then resumed_day else end_day end as day,
-        sum(1 - edge % 2 * 2) as change
-    from counted_spans
-    cross join (values (0), (1), (2), (3)) as edges (edge)
-    group by team, severity, day
+        unnest([first_day, paused_day, resumed_day, end_day]) as day,
+        unnest([episodes, -episodes, episodes, -episodes]) as change
+    from shapes
+),
+
+moves as (
+    select team, severity, day, sum(change) as change from edges group by team, severity, day
 ),
 
 levels as (

@@ -29,19 +29,22 @@ prefix_lengths as (
     select 0 as length
 ),
 
+prefixes as (
+    select *, unnest((select array_agg(length) from prefix_lengths)) as length from assets
+),
+
 candidates as (
     select
-        assets.*,
+        prefixes.*,
         coalesce(rules.specificity, -1) as specificity,
         rules.team,
         rules.pattern,
         row_number() over (
-            partition by assets.repository_id, assets.project order by rules.specificity desc nulls last, rules.line
+            partition by repository_id, project order by rules.specificity desc nulls last, rules.line
         ) as rank
-    from assets
-    cross join prefix_lengths
-    left join rules on left(assets.name, prefix_lengths.length) = rules.prefix and assets.name like rules.like_pattern
-    where prefix_lengths.length = 0 or rules.line is not null
+    from prefixes
+    left join rules on left(name, length) = rules.prefix and name like rules.like_pattern
+    where length = 0 or rules.line is not null
 ),
 
 own_rows as (
