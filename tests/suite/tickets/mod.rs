@@ -5,6 +5,7 @@ mod faults;
 mod lifecycle;
 mod links;
 mod mock;
+mod simulation;
 mod text;
 
 use std::process::{Child, Stdio};
