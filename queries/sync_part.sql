@@ -1,8 +1,8 @@
--- sync_part: the watermark of each OSV ecosystem and each type of GitHub advisory that the source's
--- latest run followed. Other sources have the one part `all`.
+-- sync_part: the watermark of each OSV ecosystem, type of GitHub advisory, organisation and repository
+-- that the source's latest run followed. Other sources have the one part `all`.
 -- Grain: one row per source and part.
---   source: `nvd`, `ghsa`, `osv`, `cvelist`, `kev`, `epss` or `nvd_history`.
---   part: The OSV ecosystem or the type of GitHub advisory; `all` for other sources.
+--   source: `nvd`, `ghsa`, `osv`, `cvelist`, `kev`, `epss`, `nvd_history`, `dependabot` or `sbom`.
+--   part: The OSV ecosystem, the type of GitHub advisory, or the organisation or repository; `all` for other sources.
 --   last_successful_window_end: Every change up to this time is stored and parsed. NULL until a first load is.
 --   held_record_count: How many records that do not parse keep the watermark from moving.
 with listed_parts as (

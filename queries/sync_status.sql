@@ -1,6 +1,6 @@
 -- sync_status: how fresh each source is, and how its latest run went.
 -- Grain: one row per source that has been synced.
---   source: `nvd`, `ghsa`, `osv`, `cvelist`, `kev`, `epss` or `nvd_history`.
+--   source: `nvd`, `ghsa`, `osv`, `cvelist`, `kev`, `epss`, `nvd_history`, `dependabot` or `sbom`.
 --   last_successful_window_end: The watermark. NULL until a first load is complete.
 --   age_seconds: The time since the watermark.
 --   last_run_at: When the latest run began.

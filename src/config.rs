@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 
 use crate::job::compact::{CompactConfig, RetentionConfig};
+use crate::job::dependabot::DependabotConfig;
 use crate::job::publish::PublishConfig;
 use crate::job::sync::SyncConfig;
 use crate::owner::sla::Sla;
@@ -40,6 +41,7 @@ pub struct Config {
     pub cvelist: Option<CveListConfig>,
     pub kev: KevConfig,
     pub epss: EpssConfig,
+    pub dependabot: DependabotConfig,
 
     pub compact: CompactConfig,
     pub retention: RetentionConfig,

@@ -7,6 +7,7 @@ pub mod log;
 mod observation;
 mod payload;
 pub mod repository;
+pub mod sync_tables;
 pub mod tables;
 pub mod webhook;
 

@@ -79,7 +79,7 @@ row! {
         detail: Option<Text<'a>>,
         /// Why the line or its body could not be parsed.
         error: Option<String> => Key,
-        /// For an imported line, a hash by which a repeat of it is known.
+        /// For an imported line or a fetched alert, a hash by which a repeat of it is known.
         digest: Option<&'a [u8]> => Random,
         /// The SHA-256 of the body.
         body_digest: Option<Digest> => Random,

@@ -1,6 +1,7 @@
 //! The command line: a file per command, which holds its flags, calls a job and prints.
 //! Results go to stdout; progress, notes and errors to stderr.
 
+mod alert;
 mod as_of;
 mod compact;
 mod import;
@@ -62,6 +63,8 @@ enum Command {
 
     Inventory(inventory::Args),
 
+    Alert(alert::Args),
+
     Status(status::Args),
 
     Compact(compact::Args),
@@ -117,6 +120,8 @@ async fn run(cli: Cli) -> Result<Exit> {
         Command::Scan(args) => scan::run(&context, args).await,
 
         Command::Inventory(args) => inventory::run(&context, args).await,
+
+        Command::Alert(args) => alert::run(&context, args).await,
 
         Command::Status(args) => status::run(&context, args).await,
 

@@ -16,9 +16,11 @@ const TOLD: usize = 5;
 ///
 /// The first run loads everything; later ones fetch only changes. It is safe to repeat, to interrupt
 /// and to run twice at once. Sources fail alone: the rest is committed, and the exit code is 1.
-/// NVD_API_KEY makes NVD quicker, and GITHUB_TOKEN is needed for GitHub's advisories.
+/// NVD_API_KEY makes NVD quicker, and GITHUB_TOKEN is needed for GitHub's advisories, alerts and SBOMs.
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Examples:\n  vulnlake sync\n  vulnlake sync osv kev epss --ecosystem npm")]
+#[command(
+    after_help = "Examples:\n  vulnlake sync\n  vulnlake sync osv kev epss --ecosystem npm\n  vulnlake sync dependabot --org acme"
+)]
 pub struct Args {
     /// [default: nvd, osv, kev, epss; ghsa with a token; others when the config has their section]
     #[arg(value_enum, ignore_case = true, value_name = "SOURCE")]
@@ -32,6 +34,15 @@ pub struct Args {
     /// Keep NVD's change history too, as the table nvd_change_history
     #[arg(long)]
     nvd_history: bool,
+    /// The organisations for dependabot and sbom, instead of the config's targets
+    #[arg(long = "org", value_name = "NAME", value_delimiter = ',')]
+    orgs: Vec<String>,
+    /// The repositories for dependabot and sbom, instead of the config's targets
+    #[arg(long = "repository", visible_alias = "repo", value_name = "OWNER/NAME", value_delimiter = ',')]
+    repositories: Vec<String>,
+    /// Have GitHub send again the Dependabot webhooks that failed
+    #[arg(long)]
+    redeliver: bool,
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
@@ -40,10 +51,14 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     if !args.ecosystems.is_empty() {
         config.osv.ecosystems = Some(args.ecosystems);
     }
+    config.dependabot.redeliver |= args.redeliver;
+    if !(args.orgs.is_empty() && args.repositories.is_empty()) {
+        (config.dependabot.orgs, config.dependabot.repositories) = (args.orgs, args.repositories);
+    }
     let options = Options { sources: args.sources, is_full: args.full };
 
     let bars = MultiProgress::new();
-    let style = ProgressStyle::with_template("{prefix:8} {bar:24} {human_pos}/{human_len} {msg} {elapsed}")?;
+    let style = ProgressStyle::with_template("{prefix:10} {bar:24} {human_pos}/{human_len} {msg} {elapsed}")?;
     let new_bar = |source: &str| {
         let bar = bars.add(ProgressBar::new(0).with_style(style.clone()).with_prefix(source.to_owned()));
         if !bar.is_hidden() {

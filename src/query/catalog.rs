@@ -21,6 +21,7 @@ static AREAS: &[&[&Table]] = &[
     &[&super::commit_log::LOG_ENTRY],
     advisory::tables::ALL, //
     crate::alert::tables::ALL,
+    crate::alert::sync_tables::ALL,
     crate::ticket::tables::ALL,
     crate::owner::tables::ALL,
     crate::upstream::tables::ALL,

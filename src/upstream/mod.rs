@@ -13,6 +13,7 @@ pub mod nvd;
 pub mod osv;
 mod payload;
 mod reply;
+pub mod repository;
 mod request;
 pub mod tables;
 

@@ -1,6 +1,5 @@
 //! What `sync` stores about its own work. Watermarks are computed from it, in `queries/`.
 
-use crate::alert::repository::REPOSITORY;
 use crate::lake::Role::Evidence;
 use crate::lake::Table;
 use crate::row;
@@ -8,7 +7,7 @@ use crate::time::Time;
 
 const AREA: &str = "sync";
 
-pub static ALL: &[&Table] = &[&ATTEMPT, &HOLD, &FINDING, &DRIFT, &NVD_CHANGE, &REPOSITORY];
+pub static ALL: &[&Table] = &[&ATTEMPT, &HOLD, &FINDING, &DRIFT, &NVD_CHANGE];
 
 pub static ATTEMPT: Table =
     Table::new::<AttemptRow>(AREA, Evidence, "sync_attempt", "Each finished attempt to fetch.");
@@ -27,15 +26,15 @@ pub static NVD_CHANGE: Table =
     Table::new::<NvdChange>("advisory", Evidence, "nvd_change", "NVD's change history.");
 
 row! {
-    #[derive(Debug)]
+    #[derive(Clone, Debug)]
     pub struct AttemptRow {
         /// Names the attempt.
         attempt_id: String,
         /// When the run that made the attempt began. The attempts of one run share it.
         run_started_at: Time => Serial,
-        /// `nvd`, `ghsa`, `osv`, `cvelist`, `kev`, `epss` or `nvd_history`.
+        /// `nvd`, `ghsa`, `osv`, `cvelist`, `kev`, `epss`, `nvd_history`, `dependabot` or `sbom`.
         source: String => Category,
-        /// The OSV ecosystem or the type of GitHub advisory; `all` for other sources.
+        /// The OSV ecosystem, the type of GitHub advisory, or the organisation or repository; `all` for other sources.
         part: String => Category,
         /// The parts of the source that the run followed.
         parts: Vec<String> => Category,

@@ -34,6 +34,7 @@ use self::attempt::WHOLE;
 use self::commit::{Committer, Outbox, Tally};
 use self::run::{Run, State};
 use self::status::SourceStatus;
+use super::dependabot;
 use crate::config::Config;
 use crate::lake::Lake;
 use crate::query::Session;
@@ -72,6 +73,8 @@ pub enum Source {
     CveList,
     Kev,
     Epss,
+    Dependabot,
+    Sbom,
 }
 
 impl Source {
@@ -84,13 +87,22 @@ impl Source {
             Self::CveList => "cvelist",
             Self::Kev => "kev",
             Self::Epss => "epss",
+            Self::Dependabot => "dependabot",
+            Self::Sbom => "sbom",
         }
     }
 
     /// What a bare `sync` follows.
     fn defaults(config: &Config) -> Vec<Self> {
         let cvelist = config.cvelist.is_some().then_some(Self::CveList);
-        [Self::Nvd, Self::Ghsa, Self::Osv].into_iter().chain(cvelist).chain([Self::Kev, Self::Epss]).collect()
+        let own = &config.dependabot;
+        let alerts = (own.has_targets() || own.redeliver).then_some(Self::Dependabot);
+        let advisories = [Self::Nvd, Self::Ghsa, Self::Osv].into_iter().chain(cvelist);
+        advisories
+            .chain([Self::Kev, Self::Epss])
+            .chain(alerts)
+            .chain(own.sbom.then_some(Self::Sbom))
+            .collect()
     }
 }
 
@@ -169,6 +181,14 @@ pub async fn sync(
 }
 
 impl Summary {
+    fn of_failure(source: Source, error: &anyhow::Error) -> Self {
+        Self { source: source.name(), problems: vec![format!("{error:#}")], ..Self::default() }
+    }
+
+    fn add_traffic(&mut self, requests: u64, bytes: u64) {
+        self.facts.push(format!("{} request(s), {}", grouped(requests), HumanBytes(bytes)));
+    }
+
     fn add(&mut self, tally: Tally, status: Option<&SourceStatus>) {
         let watermark = status.and_then(|status| status.last_successful_window_end);
         if let Some(held) = status.map(|status| status.held_record_count).filter(|held| *held > 0) {
@@ -189,8 +209,24 @@ impl Summary {
 }
 
 impl Job<'_> {
-    /// A source that commits by itself, and not through `outbox`, drops that first.
     async fn sync(&self, source: Source, outbox: Outbox, progress: ProgressBar) -> Vec<Summary> {
+        if !matches!(source, Source::Dependabot | Source::Sbom) {
+            return self.sync_feed(source, outbox, progress).await;
+        }
+        // These commit by themselves, and the committer must not wait for them.
+        drop(outbox);
+        let (Self { lake, config, options, .. }, http) = (self, self.http.counted_apart());
+        let outcome = match source {
+            Source::Sbom => dependabot::sbom::sync(lake, config, &http, &progress).await,
+            _ => dependabot::sync(lake, config, options, &http, &progress).await,
+        };
+        let mut summary = outcome.unwrap_or_else(|error| Summary::of_failure(source, &error));
+        summary.add_traffic(http.requests(), http.bytes_received());
+        progress.finish_with_message("fetched");
+        vec![summary]
+    }
+
+    async fn sync_feed(&self, source: Source, outbox: Outbox, progress: ProgressBar) -> Vec<Summary> {
         let (config, http) = (self.config, self.http.counted_apart());
         let mut track = Track { job: self, outbox, progress, http: http.clone(), summaries: Vec::new() };
         let whole = || vec![WHOLE.to_owned()];
@@ -230,16 +266,13 @@ impl Job<'_> {
                     let url = if source == Source::Kev { &config.kev.url } else { &config.epss.url };
                     track.follow(source, whole(), None, async |run| catalog::sync(run, &http, url).await).await;
                 }
+                Source::Dependabot | Source::Sbom => {}
             }
             Ok(())
         }
         .await;
         if let Err(error) = set_up {
-            track.summaries.push(Summary {
-                source: source.name(),
-                problems: vec![format!("{error:#}")],
-                ..Summary::default()
-            });
+            track.summaries.push(Summary::of_failure(source, &error));
         }
         track.progress.finish_with_message("fetched");
         track.summaries
@@ -291,8 +324,7 @@ impl Track<'_> {
         }
         .await;
         summary.problems.extend(result.err().map(|error| format!("{error:#}")));
-        let (requests, bytes) = (self.http.requests() - requests, self.http.bytes_received() - bytes);
-        summary.facts.push(format!("{} request(s), {}", grouped(requests), HumanBytes(bytes)));
+        summary.add_traffic(self.http.requests() - requests, self.http.bytes_received() - bytes);
         self.summaries.push(summary);
     }
 }

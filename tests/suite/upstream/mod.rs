@@ -1,5 +1,6 @@
 //! Clients and syncs, against loopback mocks.
 
+mod dependabot;
 mod fields;
 mod github;
 mod http;
