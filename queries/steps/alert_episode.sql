@@ -39,7 +39,7 @@ select
     alert_number,
     case when lifecycle = 'missing' then 'missing' else 'open' end as status,
     coalesce(reopened_at, created_at, first_observed_at) as opened_at,
-    null as closed_at,
+    arrow_cast(null, 'Timestamp(Microsecond, Some("UTC"))') as closed_at,
     severity,
     ghsa_id,
     cve_id,

@@ -13,10 +13,10 @@ with alerts as (
 episodes as (
     select
         is_open, status, opened_at, opened_at as counted_from, closed_at,
-        repository_id, alert_number, null as project, null as finding_id,
+        repository_id, alert_number, cast(null as varchar) as project, cast(null as varchar) as finding_id,
         canonical_id, summary, severity, false as is_malware,
         normal_ecosystem(ecosystem) as ecosystem, normal_package_name(ecosystem, package_name) as package_name,
-        null as package_version, fixed_version, manifest_path, html_url
+        cast(null as varchar) as package_version, fixed_version, manifest_path, html_url
     from alerts
     union all
     select

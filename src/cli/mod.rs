@@ -8,6 +8,7 @@ mod import;
 mod inventory;
 mod page;
 mod publish;
+mod report;
 mod reprocess;
 mod scan;
 mod serve;
@@ -67,6 +68,8 @@ enum Command {
 
     Status(status::Args),
 
+    Report(report::Args),
+
     Compact(compact::Args),
 
     Publish(publish::Args),
@@ -124,6 +127,8 @@ async fn run(cli: Cli) -> Result<Exit> {
         Command::Alert(args) => alert::run(&context, args).await,
 
         Command::Status(args) => status::run(&context, args).await,
+
+        Command::Report(args) => report::run(&context, args).await,
 
         Command::Compact(args) => compact::run(&context, args).await,
 

@@ -12,6 +12,7 @@ pub mod parser_version;
 pub mod publish;
 pub mod record_sla;
 mod refresh;
+pub mod report;
 pub mod reprocess;
 pub mod scan;
 mod seal;

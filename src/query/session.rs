@@ -39,6 +39,8 @@ fn config() -> SessionConfig {
         .with_default_catalog_and_schema(CATALOG, "public");
     let options = config.options_mut();
     options.execution.time_zone = Some("UTC".into());
+    // A view's own `order by` holds, as it does in Postgres.
+    options.sql_parser.enable_subquery_sort_elimination = false;
     // Wide columns are then decoded only for the rows that a filter keeps.
     options.execution.parquet.pushdown_filters = true;
     options.execution.parquet.reorder_filters = true;

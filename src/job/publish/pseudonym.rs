@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arrow::array::{ArrayRef, AsArray, ListArray, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, AsArray, ListArray, RecordBatch, StringArray, StructArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use hmac::{Hmac, KeyInit, Mac};
@@ -37,6 +37,17 @@ const HIDDEN_WORDS: &[&str] = &[
     "statement",
 ];
 
+/// Members of nested columns bear the names that their standard gives, so they are listed one by one.
+const HIDDEN_MEMBERS: &[&str] =
+    &["resources.name", "finding_info.src_url", "vulnerabilities.affected_packages.path"];
+
+fn is_hidden(path: &str) -> bool {
+    match path.contains('.') {
+        true => HIDDEN_MEMBERS.contains(&path),
+        false => path.split('_').any(|word| HIDDEN_WORDS.contains(&word)),
+    }
+}
+
 #[derive(Clone)]
 pub struct Pseudonyms(Hmac<Sha256>);
 
@@ -60,10 +71,8 @@ impl Pseudonyms {
 
     /// The batch with its private columns replaced, in the same schema.
     pub fn hide(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let columns = batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, column)| {
-            let is_hidden = field.name().split('_').any(|word| HIDDEN_WORDS.contains(&word));
-            if is_hidden { self.replaced(column) } else { Ok(column.clone()) }
-        });
+        let columns = batch.schema_ref().fields().iter().zip(batch.columns());
+        let columns = columns.map(|(field, column)| self.replaced(field.name(), column));
         self.hide_mixed(&RecordBatch::try_new(batch.schema(), columns.collect::<Result<_>>()?)?)
     }
 
@@ -85,13 +94,22 @@ impl Pseudonyms {
         Ok(RecordBatch::try_new(schema, columns)?)
     }
 
-    fn replaced(&self, column: &ArrayRef) -> Result<ArrayRef> {
+    fn replaced(&self, path: &str, column: &ArrayRef) -> Result<ArrayRef> {
         Ok(match column.data_type() {
             DataType::List(_) => {
                 let (item, offsets, values, nulls) = column.as_list::<i32>().clone().into_parts();
-                Arc::new(ListArray::try_new(item, offsets, self.replaced(&values)?, nulls)?)
+                Arc::new(ListArray::try_new(item, offsets, self.replaced(path, &values)?, nulls)?)
             }
-            text if text.is_string() => {
+            DataType::Struct(_) => {
+                let (fields, members, nulls) = column.as_struct().clone().into_parts();
+                let members = fields
+                    .iter()
+                    .zip(&members)
+                    .map(|(field, member)| self.replaced(&format!("{path}.{}", field.name()), member));
+                let members = members.collect::<Result<_>>()?;
+                Arc::new(StructArray::try_new(fields, members, nulls)?)
+            }
+            text if text.is_string() && is_hidden(path) => {
                 let texts = cast(column, &DataType::Utf8)?;
                 let hidden: StringArray =
                     texts.as_string::<i32>().iter().map(|text| Some(self.of(text?))).collect();

@@ -14,11 +14,11 @@ use crate::support::{MemoryLake, Run, SAMPLE, Sandbox, assert_has, lines};
 fn the_sample_imports_once() {
     let sandbox = Sandbox::new();
     let run = sandbox.run(&["import", SAMPLE]);
-    assert_eq!(run.stdout, "Commit 1: 13 new, 0 changed, 0 reverted, 0 unchanged, 0 older, 0 set aside\n");
+    assert_eq!(run.stdout, "Commit 1: 293 new, 0 changed, 0 reverted, 0 unchanged, 1 older, 0 set aside\n");
     assert_eq!((run.code, &*run.stderr), (0, ""));
     assert_has(
         sandbox.ok(&["import", SAMPLE]),
-        "Nothing to commit: 0 new, 0 changed, 0 reverted, 13 unchanged",
+        "Nothing to commit: 0 new, 0 changed, 0 reverted, 294 unchanged",
     );
     for source in ["nvd", "ghsa", "osv", "cvelist"] {
         assert!(sandbox.path(&format!("lake/advisory/evidence/revision/source={source}")).is_dir());

@@ -49,6 +49,9 @@ fn seeds() -> Vec<Vec<u8>> {
     let mut seeds = vec![b"cveID,dateAdded\nCVE-2026-0001,16 March 2026\n".to_vec()];
     for file in files.filter(|entry| entry.file_type().is_file()) {
         let text = std::fs::read_to_string(file.path()).unwrap();
+        // One line stands for a long file of lines.
+        let is_lines = file.path().extension().is_some_and(|end| end == "ndjson");
+        let text = if is_lines { text.lines().next().unwrap().to_owned() } else { text };
         let line = text.replace('\n', "") + "\n";
         seeds.extend([zip(&[("a.json", &text)]), gzip(&text), line.repeat(3).into(), text.into()]);
     }

@@ -16,7 +16,7 @@ pub use self::faulty::{Fault, Faulty};
 pub use self::memory::{MemoryLake, block_on};
 pub use self::minio::Minio;
 
-/// The folder of invented advisories that the README imports.
+/// The folder of invented advisories and alerts that the README imports.
 pub const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/sample");
 
 /// A scratch folder in which the binary runs, with none of the caller's settings or secrets.
@@ -38,10 +38,20 @@ impl Sandbox {
         Self { folder: TempDir::new().unwrap(), env: Vec::new() }
     }
 
-    /// Its lake holds [`SAMPLE`].
+    /// Its lake holds the first five advisories of [`SAMPLE`], without its history or any alert.
     pub fn with_sample() -> Self {
+        let parts = ["cvelist", "epss.csv", "github/advisories.json", "kev.json", "nvd/page.json", "osv"];
+        let (sandbox, paths) = (Self::new(), parts.map(|part| format!("{SAMPLE}/{part}")));
+        sandbox.ok(&Vec::from_iter(["import"].into_iter().chain(paths.iter().map(String::as_str))));
+        sandbox
+    }
+
+    /// Its lake holds all of [`SAMPLE`], and tracks the sample's SBOM as the project `kiosk`.
+    pub fn with_sample_project() -> Self {
+        let (sbom, ignored) = (format!("{SAMPLE}.cdx.json"), format!("{SAMPLE}.ignore.toml"));
         let sandbox = Self::new();
         sandbox.ok(&["import", SAMPLE]);
+        sandbox.ok(&["inventory", "add", &sbom, "--project", "kiosk", "--ignore", &ignored]);
         sandbox
     }
 
