@@ -17,7 +17,12 @@ fn is_raw(column: &str) -> bool {
 
 /// The query for a table's published rows, and the schema to which [`convert`] brings them.
 pub async fn query(session: &Session, name: &str) -> Result<(DataFrame, SchemaRef)> {
-    let frame = output::without_unions(session.sql(&format!("select * from {name}")).await?)?;
+    // One core encodes the file, so more partitions would only queue rows in memory. And a view names
+    // the narrow side of a join first, which the planner, going by packed sizes, may turn around.
+    let (mut state, plan) =
+        session.single_threaded().sql(&format!("select * from {name}")).await?.into_parts();
+    state.config_mut().options_mut().optimizer.join_reordering = false;
+    let frame = output::without_unions(DataFrame::new(state, plan))?;
     let fields = frame.schema().fields().iter().filter(|field| !is_raw(field.name()));
     let schema = Schema::new(fields.map(|field| plain(field.name(), field.data_type())).collect::<Vec<_>>());
     let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
