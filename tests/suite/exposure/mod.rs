@@ -1,11 +1,14 @@
 //! Owners, due dates and coverage.
 
+mod findings;
 mod owners;
 mod scenario;
 mod sla;
 
 use serde_json::{Value, json};
+use vulnlake::lake::Lake;
 
+use crate::support::Sandbox;
 use crate::support::records::{day, with};
 
 /// An alert on the npm package `Left`, seen on a day of January 2026.
@@ -45,4 +48,8 @@ impl Alert {
 /// A time column as its month and day.
 fn date(column: &str) -> String {
     format!("to_char({column}, '%m-%d') as {column}_on")
+}
+
+fn lake_of(sandbox: &Sandbox) -> Lake {
+    Lake::open(sandbox.path("lake").to_str().unwrap()).unwrap()
 }

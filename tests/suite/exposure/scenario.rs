@@ -12,10 +12,9 @@
 //! | 8 | labs/demo, no owner | high, created on the 6th, dismissed on the 8th |
 
 use vulnlake::alert::repository::{REPOSITORY, Sighting};
-use vulnlake::lake::Lake;
 use vulnlake::time;
 
-use super::{Alert, date};
+use super::{Alert, date, lake_of};
 use crate::support::records::{day, kev};
 use crate::support::{Sandbox, assert_has, block_on};
 
@@ -45,8 +44,7 @@ fn record_repositories(sandbox: &Sandbox) {
         sighting(LEGACY, true, None),
     ];
     block_on(async || {
-        let lake = Lake::open(sandbox.path("lake").to_str().unwrap()).unwrap();
-        let transaction = lake.begin("sync").await.unwrap();
+        let transaction = lake_of(sandbox).begin("sync").await.unwrap();
         transaction.put(&REPOSITORY, rows).unwrap();
         assert!(transaction.commit().await.unwrap().is_settled());
     });
