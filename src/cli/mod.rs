@@ -4,6 +4,7 @@
 mod alert;
 mod as_of;
 mod compact;
+mod completions;
 mod import;
 mod inventory;
 mod page;
@@ -12,6 +13,7 @@ mod report;
 mod reprocess;
 mod scan;
 mod serve;
+mod shell;
 mod show;
 mod sql;
 mod status;
@@ -81,6 +83,8 @@ enum Command {
     Serve(serve::Args),
 
     Tickets(tickets::Args),
+
+    Completions(completions::Args),
 }
 
 /// How a command that ran to its end went. Wrong usage exits 2.
@@ -141,6 +145,8 @@ async fn run(cli: Cli) -> Result<Exit> {
         Command::Serve(args) => serve::run(&context, args).await,
 
         Command::Tickets(args) => tickets::run(&context, args).await,
+
+        Command::Completions(args) => completions::run(&args),
     }
 }
 

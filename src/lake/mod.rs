@@ -80,6 +80,11 @@ impl Lake {
         Self(self.0, settings.into())
     }
 
+    /// A handle with the same settings that shares no lock and no connection with this one.
+    pub fn reopen(&self) -> Result<Self> {
+        Ok(Self(Self::open(self.location())?.0, self.1.clone()))
+    }
+
     pub fn settings(&self) -> &Arc<Settings> {
         &self.1
     }

@@ -6,6 +6,7 @@ mod functions;
 mod key_set;
 mod lookup;
 pub mod output;
+pub mod postgres;
 pub mod print;
 mod provider;
 mod schemas;

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use arrow::json::WriterBuilder;
 use arrow::json::writer::{JsonArray, JsonFormat, LineDelimited};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -24,6 +24,8 @@ use crate::text::printable;
 
 /// A longer result is printed as several tables, so that it need not be held whole.
 const TABLE_ROWS: usize = 2000;
+/// Text is not wrapped narrower than this, which holds a GHSA id. Each row gets a table instead.
+const READABLE_WIDTH: usize = 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -211,6 +213,21 @@ struct Tables<W> {
     out: W,
 }
 
+/// A column's type, for people.
+pub fn type_name(data_type: &DataType) -> String {
+    match data_type {
+        DataType::List(item) => format!("list of {}", type_name(item.data_type())),
+        DataType::Timestamp(..) => "time".into(),
+        DataType::Date32 => "date".into(),
+        DataType::Binary | DataType::BinaryView => "bytes".into(),
+        DataType::Struct(_) => "struct".into(),
+        other if other.is_string() => "text".into(),
+        other if other.is_integer() => "integer".into(),
+        other if other.is_numeric() => "number".into(),
+        other => other.to_string().to_lowercase(),
+    }
+}
+
 /// An empty table in the product's style, wrapped to fit `width`.
 pub fn table(width: Option<u16>) -> comfy_table::Table {
     let mut table = comfy_table::Table::new();
@@ -222,7 +239,27 @@ pub fn table(width: Option<u16>) -> comfy_table::Table {
 }
 
 impl<W: Write> Tables<W> {
+    /// Whether the columns, side by side, would have to be too narrow to read.
+    fn is_too_wide(&self) -> bool {
+        let need = |(index, field): (usize, &FieldRef)| {
+            let cells = self.rows.iter().map(|row| &row[index]).chain([field.name()]);
+            cells.map(|cell| cell.chars().take(READABLE_WIDTH).count()).max().unwrap_or(0) + " | ".len()
+        };
+        let is_past =
+            |width: u16| self.schema.fields().iter().enumerate().map(need).sum::<usize>() >= width.into();
+        !self.rows.is_empty() && self.width.is_some_and(is_past)
+    }
+
     fn print(&mut self) -> Result<()> {
+        self.has_printed = true;
+        if self.is_too_wide() {
+            for row in self.rows.drain(..) {
+                let lines = self.schema.fields().iter().zip(row);
+                let lines = lines.map(|(field, cell)| [printable(field.name()).into_owned(), cell]);
+                writeln!(self.out, "{}", table(self.width).add_rows(lines))?;
+            }
+            return Ok(());
+        }
         let Schema { fields, .. } = &*self.schema;
         let mut table = table(self.width);
         table.set_header(fields.iter().map(|field| printable(field.name()))).add_rows(self.rows.drain(..));
@@ -231,7 +268,6 @@ impl<W: Write> Tables<W> {
         {
             column.set_cell_alignment(CellAlignment::Right);
         }
-        self.has_printed = true;
         Ok(writeln!(self.out, "{table}")?)
     }
 }

@@ -8,7 +8,6 @@ use arrow::datatypes::SchemaRef;
 use datafusion::catalog::MemTable;
 use datafusion::common::ScalarValue;
 use datafusion::datasource::provider_as_source;
-use datafusion::execution::context::SQLOptions;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -130,12 +129,13 @@ impl Session {
         statement::check_size(sql)?;
         let state = self.state()?;
         let plan = state.create_logical_plan(sql).await?;
-        let read_only =
-            SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
-        read_only
-            .verify_plan(&plan)
-            .map_err(|error| anyhow::anyhow!("SQL on the lake is read-only ({error})"))?;
+        statement::check_read_only(&plan)?;
         Ok(DataFrame::new(state, plan))
+    }
+
+    /// The columns of a table or view of the catalog.
+    pub async fn columns(&self, table: &str) -> Result<SchemaRef> {
+        Ok(self.sql(&format!("select * from {table}")).await?.schema().inner().clone())
     }
 
     /// The whole result of a query, whose `$1`, `$2`... are `parameters`.

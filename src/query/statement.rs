@@ -1,7 +1,8 @@
-//! Refuses a statement that would overflow the stack. The parser limits nesting in brackets, but
-//! each link of a chain such as `a or b or c` is a level of the plan too.
+//! Refuses a statement that would change something, or overflow the stack.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
+use datafusion::execution::context::SQLOptions;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword::{
     AND, AT, EXCEPT, IN, INTERSECT, IS, JOIN, LIKE, OR, UNION,
@@ -23,6 +24,14 @@ fn is_operator(token: &Token) -> bool {
     }
 }
 
+pub fn check_read_only(plan: &LogicalPlan) -> Result<()> {
+    let read_only =
+        SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
+    read_only.verify_plan(plan).map_err(|error| anyhow!("SQL on the lake is read-only ({error})"))
+}
+
+/// The parser limits nesting in brackets, but each link of a chain such as `a or b or c` is a level
+/// of the plan too.
 pub fn check_size(sql: &str) -> Result<()> {
     if sql.len() > MAX_OPERATORS {
         let count = Tokenizer::new(&GenericDialect, sql).tokenize()?.into_iter().filter(is_operator).count();

@@ -2,28 +2,14 @@
 
 use std::fmt::Write;
 
-use arrow::datatypes::DataType;
 use vulnlake::input::Input;
+use vulnlake::query::output::type_name;
 use vulnlake::query::{Session, catalog};
 
 use crate::support::{MemoryLake, SAMPLE, block_on};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tables.md");
 const REWRITE: &str = "VULNLAKE_WRITE_DOCS=1 cargo test --test suite catalog";
-
-fn type_name(data_type: &DataType) -> String {
-    match data_type {
-        DataType::List(item) => format!("list of {}", type_name(item.data_type())),
-        DataType::Timestamp(..) => "time".into(),
-        DataType::Date32 => "date".into(),
-        DataType::Binary | DataType::BinaryView => "bytes".into(),
-        DataType::Struct(_) => "struct".into(),
-        other if other.is_string() => "text".into(),
-        other if other.is_integer() => "integer".into(),
-        other if other.is_numeric() => "number".into(),
-        other => other.to_string().to_lowercase(),
-    }
-}
 
 #[test]
 fn every_public_column_is_described_in_the_docs() {

@@ -37,7 +37,7 @@ pub async fn serve(
 ) -> Result<()> {
     // An unusable store is better found now than by the first delivery.
     let start = lake.begin("webhook").await?.base().number;
-    let for_queries = Lake::open(lake.location())?;
+    let for_queries = lake.reopen()?;
     let (queue, commits, committer) = committer::start(lake.clone());
     let upkeep = queries.spawn(upkeep::run(for_queries.clone(), start, commits));
     let routes = Router::new()

@@ -1,5 +1,6 @@
 //! A running `vulnlake serve`, and a small client that speaks to it as GitHub does.
 
+use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
@@ -14,6 +15,7 @@ pub const SECRET: &str = "a test secret";
 pub struct Server {
     process: Child,
     pub address: String,
+    pub postgres: Option<String>,
     log: Option<JoinHandle<String>>,
 }
 
@@ -48,15 +50,23 @@ pub fn deliver(address: &str, event: &str, id: &str, body: &[u8], more: &[&str])
 impl Server {
     pub fn start(sandbox: &Sandbox) -> Self {
         let mut command = sandbox.command(&["serve", "--listen", "127.0.0.1:0"]);
-        let mut process =
-            command.env("VULNLAKE_WEBHOOK_SECRET", SECRET).stderr(Stdio::piped()).spawn().unwrap();
+        Self::of(command.env("VULNLAKE_WEBHOOK_SECRET", SECRET), "http")
+    }
+
+    /// Waits for its listener of this scheme, whose address it then has.
+    pub fn of(command: &mut Command, scheme: &str) -> Self {
+        let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let address = lines
-            .find_map(|line| Some(line.split_once("listening on http://")?.1.to_owned()))
-            .expect("serve should start");
+        let mut addresses = HashMap::new();
+        while !addresses.contains_key(scheme) {
+            let line = lines.next().expect("serve should start");
+            let url = line.split_once("listening on ").and_then(|(_, url)| url.split_once("://"));
+            addresses.extend(url.map(|(scheme, address)| (scheme.to_owned(), address.to_owned())));
+        }
         Self {
             process,
-            address,
+            address: addresses[scheme].clone(),
+            postgres: addresses.remove("postgres"),
             log: Some(std::thread::spawn(move || lines.map(|line| line + "\n").collect())),
         }
     }

@@ -19,6 +19,9 @@ pub use self::minio::Minio;
 /// The folder of invented advisories and alerts that the README imports.
 pub const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/sample");
 
+/// It runs for hours in little memory.
+pub const ENDLESS_QUERY: &str = "select sum(value % 7) from generate_series(1, 1000000000000000)";
+
 /// A scratch folder in which the binary runs, with none of the caller's settings or secrets.
 pub struct Sandbox {
     folder: TempDir,
