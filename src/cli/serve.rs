@@ -23,11 +23,11 @@ const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 /// VULNLAKE_WEBHOOK_SECRET_PREVIOUS holds the other one. A delivery is answered with 200 only once it
 /// is committed. Several receivers may share a lake. Put a proxy in front for TLS.
 ///
-/// With --postgres, VULNLAKE_POSTGRES_PASSWORD must hold the password that clients give, and webhooks
+/// With --postgres, VULNLAKE_SQL_PASSWORD must hold the password that clients give, and webhooks
 /// are received only if --listen is given too.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  VULNLAKE_WEBHOOK_SECRET=... vulnlake serve --listen 127.0.0.1:8080\n  \
-                        VULNLAKE_POSTGRES_PASSWORD=... vulnlake serve --postgres 127.0.0.1:5432")]
+                        VULNLAKE_SQL_PASSWORD=... vulnlake serve --postgres 127.0.0.1:5432")]
 pub struct Args {
     /// The address for HTTP; port 0 takes a free one [default without --postgres: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDR")]

@@ -29,7 +29,7 @@ use tokio_util::codec::Framed;
 use super::error::{self, Code};
 use super::settings::Announced;
 
-const PASSWORD: &str = "VULNLAKE_POSTGRES_PASSWORD";
+const PASSWORD: &str = "VULNLAKE_SQL_PASSWORD";
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_LOGIN_BYTES: usize = 64 << 10;
 

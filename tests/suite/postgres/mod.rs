@@ -10,7 +10,7 @@ use crate::support::{Run, Sandbox, assert_has};
 const PASSWORD: &str = "a test password";
 
 fn sample() -> Sandbox {
-    Sandbox::with_sample().with_env("VULNLAKE_POSTGRES_PASSWORD", PASSWORD)
+    Sandbox::with_sample().with_env("VULNLAKE_SQL_PASSWORD", PASSWORD)
 }
 
 fn start(sandbox: &Sandbox, flags: &[&str]) -> Server {
@@ -52,8 +52,8 @@ fn sqlalchemy_reflects_every_table() {
 #[test]
 fn it_starts_only_with_a_password_a_lake_and_tls_off_loopback() {
     let serve = |sandbox: &Sandbox, more: &[&str]| sandbox.fails(&[&["serve", "--postgres"], more].concat());
-    assert_has(serve(&Sandbox::new(), &["127.0.0.1:0"]), "set VULNLAKE_POSTGRES_PASSWORD");
-    let sandbox = Sandbox::new().with_env("VULNLAKE_POSTGRES_PASSWORD", PASSWORD);
+    assert_has(serve(&Sandbox::new(), &["127.0.0.1:0"]), "set VULNLAKE_SQL_PASSWORD");
+    let sandbox = Sandbox::new().with_env("VULNLAKE_SQL_PASSWORD", PASSWORD);
     assert_has(serve(&sandbox, &["127.0.0.1:0"]), "no lake");
     assert_has(serve(&sandbox, &["0.0.0.0:0"]), "needs TLS");
     sandbox.write("empty.pem", "");
@@ -71,7 +71,7 @@ fn alone_it_needs_no_webhook_secret_and_stops_cleanly() {
 fn start_both(sandbox: &Sandbox) -> Server {
     let mut serve = sandbox.command(&["serve", "--listen", "127.0.0.1:0", "--postgres", "127.0.0.1:0"]);
     Server::of(
-        serve.envs([("VULNLAKE_WEBHOOK_SECRET", SECRET), ("VULNLAKE_POSTGRES_PASSWORD", PASSWORD)]),
+        serve.envs([("VULNLAKE_WEBHOOK_SECRET", SECRET), ("VULNLAKE_SQL_PASSWORD", PASSWORD)]),
         "http",
     )
 }
