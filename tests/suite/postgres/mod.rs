@@ -70,8 +70,5 @@ fn alone_it_needs_no_webhook_secret_and_stops_cleanly() {
 /// The receiver and the Postgres listener in one process, on a lake that does not exist yet.
 fn start_both(sandbox: &Sandbox) -> Server {
     let mut serve = sandbox.command(&["serve", "--listen", "127.0.0.1:0", "--postgres", "127.0.0.1:0"]);
-    Server::of(
-        serve.envs([("VULNLAKE_WEBHOOK_SECRET", SECRET), ("VULNLAKE_SQL_PASSWORD", PASSWORD)]),
-        "http",
-    )
+    Server::of(serve.envs([("VULNLAKE_WEBHOOK_SECRET", SECRET), ("VULNLAKE_SQL_PASSWORD", PASSWORD)]), "http")
 }
