@@ -128,7 +128,7 @@ impl StoredTable {
             format.file_source(TableSchema::builder(file_schema).with_table_partition_cols(from_log).build());
         let config = FileScanConfigBuilder::new(ObjectStoreUrl::parse(LAKE_URL)?, source)
             .with_file_groups(groups)
-            .with_statistics(estimate(files, &self.schema))
+            .with_statistics(estimate(files, &self.schema, columns))
             .with_projection_indices(Some(columns.to_vec()))?
             .with_limit(limit);
         format.create_physical_plan(state, config.build()).await
@@ -232,7 +232,7 @@ fn file_statistics(file: &DataFile, schema: &SchemaRef) -> Statistics {
 }
 
 /// Sizes for the planner. They are marked inexact so that even a count opens the files.
-fn estimate(files: &[&DataFile], schema: &SchemaRef) -> Statistics {
+fn estimate(files: &[&DataFile], schema: &SchemaRef, columns: &[usize]) -> Statistics {
     let rows: u64 = files.iter().map(|file| file.rows).sum();
     let bytes = schema.fields().iter().map(|field| {
         let known: u64 = files.iter().filter_map(|file| file.column_bytes.get(field.name())).sum();
@@ -241,7 +241,8 @@ fn estimate(files: &[&DataFile], schema: &SchemaRef) -> Statistics {
     let bytes = bytes.collect_vec();
     Statistics {
         num_rows: Precision::Inexact(rows as usize),
-        total_byte_size: Precision::Inexact(bytes.iter().sum()),
+        // DataFusion keeps this figure through a projection of text, so it counts only what is read.
+        total_byte_size: Precision::Inexact(columns.iter().map(|column| bytes[*column]).sum()),
         column_statistics: bytes
             .into_iter()
             .map(|bytes| ColumnStatistics::new_unknown().with_byte_size(Precision::Inexact(bytes)))
