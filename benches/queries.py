@@ -50,7 +50,7 @@ def in_duckdb(lake: Path, sql: str) -> int:
 @contextmanager
 def postgres(vulnlake: Command) -> Iterator[Callable[[str], int]]:
     """A server on loopback. Yields a function that runs a query and counts its rows."""
-    address, env = free_address(), {**os.environ, "VULNLAKE_POSTGRES_PASSWORD": PASSWORD}
+    address, env = free_address(), {**os.environ, "VULNLAKE_SQL_PASSWORD": PASSWORD}
     with subprocess.Popen([*vulnlake, "serve", "--postgres", address], env=env, stderr=subprocess.PIPE) as server:
         try:
             assert server.stderr and b"listening" in (said := server.stderr.readline()), said
