@@ -35,3 +35,57 @@ pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> i64 {
 pub fn unordered(fingerprints: impl IntoIterator<Item = i64>) -> i64 {
     fingerprints.into_iter().fold(0, i64::wrapping_add)
 }
+
+/// A fingerprint of short lines in any order. At a few bytes each, calling a hasher would cost the most.
+pub fn unordered_lines(text: &str) -> i64 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mix = |hash: u64| (hash ^ (hash >> 32)).wrapping_mul(ODD);
+    let (mut rest, mut sum) = (text.as_bytes(), 0_u64);
+    while !rest.is_empty() {
+        let mut hash = ODD;
+        loop {
+            // Eight bytes at a time, with line feeds past the end.
+            let padded = || std::array::from_fn(|index| rest.get(index).copied().unwrap_or(b'\n'));
+            let word = u64::from_le_bytes(rest.first_chunk().copied().unwrap_or_else(padded));
+            let feeds = word ^ 0x0a0a_0a0a_0a0a_0a0a;
+            let length = (feeds.wrapping_sub(0x0101_0101_0101_0101) & !feeds & 0x8080_8080_8080_8080)
+                .trailing_zeros()
+                / 8;
+            hash = mix(hash ^ (word & u64::MAX.unbounded_shr(64 - length * 8)));
+            rest = rest.get((length as usize + 1).min(8)..).unwrap_or_default();
+            if length < 8 {
+                break;
+            }
+        }
+        sum = sum.wrapping_add(mix(mix(hash)));
+    }
+    sum.cast_signed()
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::unordered_lines;
+
+    #[test]
+    fn lines_have_one_print_in_any_order_and_another_for_any_edit() {
+        let lines = ["1.0", "12345678", "1:2.5.0-1+deb12u1", "é"];
+        assert!(
+            lines.iter().permutations(4).map(|order| unordered_lines(&order.iter().join("\n"))).all_equal()
+        );
+        let others = [
+            "",
+            "1.0",
+            "1.1",
+            "1.0\n1.1",
+            "1.01.1",
+            "0.1\n1.1",
+            "12345678",
+            "123456789",
+            "12345678\n9",
+            "1.0\n1.0",
+        ];
+        assert!(others.map(unordered_lines).iter().all_unique());
+    }
+}

@@ -12,7 +12,8 @@ pub fn now() -> Time {
 
 /// Reads an ISO 8601 date or time. One without a zone is UTC.
 pub fn parse(text: &str) -> Option<Time> {
-    string_to_datetime(&Utc, text.trim()).ok().map(|time| time.trunc_subsecs(6))
+    let time = string_to_datetime(&Utc, text.trim()).ok()?;
+    Some(if time.timestamp_subsec_nanos().is_multiple_of(1000) { time } else { time.trunc_subsecs(6) })
 }
 
 /// RFC 3339 to the second, for people.

@@ -7,7 +7,7 @@ use super::package::{base_ecosystem, normal_name};
 use super::range::Range;
 use super::tables::{Affected, Cpe, Record};
 use super::{Source, id};
-use crate::digest::{fingerprint, unordered};
+use crate::digest::{fingerprint, unordered, unordered_lines};
 use crate::json::Text;
 
 /// Raise this when a parser or a step in `queries/` would give other rows for the same evidence.
@@ -37,7 +37,7 @@ impl<'a> Parsed<'a> {
         entry.ranges = serde_json::to_string(ranges)?;
 
         let ranges = unordered(ranges.iter().map(range_print));
-        let versions = unordered(entry.versions.split_terminator('\n').map(|version| fingerprint([version])));
+        let versions = unordered_lines(&entry.versions);
         let package = fingerprint([or_empty(&entry.ecosystem), or_empty(&entry.package_name)]);
         // Multiplying ties the versions to their package; a plain sum would miss two entries swapping them.
         let print = (package | 1).wrapping_mul(unordered([1, ranges, versions]));
@@ -70,9 +70,12 @@ impl<'a> Parsed<'a> {
         // Go writes its zero time, in the year 1, for a date that it does not know.
         record.published_at.take_if(|time| time.year() <= 1);
 
-        record.description_print = record.description.as_deref().map(|text| fingerprint([text]));
-        record.links_print = unordered(record.links.iter().map(|link| fingerprint([&*link.url])));
-        record.cpes_print = unordered(record.cpes.iter().map(cpe_print));
+        // Only a field's old and new values are ever compared, so 32 bits tell them apart.
+        let half = |print: i64| (print.cast_unsigned() >> 32).cast_signed();
+        record.description_print = record.description.as_deref().map(|text| half(fingerprint([text])));
+        record.links_print = half(unordered(record.links.iter().map(|link| fingerprint([&*link.url]))));
+        record.cpes_print = half(unordered(record.cpes.iter().map(cpe_print)));
+        record.affected_print = half(record.affected_print);
         let is_live = matches!(record.status, "active" | "disputed");
         self.affected.iter_mut().for_each(|entry| entry.is_live = is_live);
         Ok(self)

@@ -142,7 +142,7 @@ row! {
         /// The CPE matches.
         cpes: Vec<Cpe<'a>>,
         /// Changes with the description.
-        description_print: Option<i64> => Random,
+        description_print: Option<i64>,
         /// Changes with the package entries.
         affected_print: i64,
         /// Changes with the references.
@@ -292,7 +292,7 @@ row! {
         /// GitHub's kind of advisory: `reviewed`, `unreviewed` or `malware`.
         github_type: Option<&'a str> => Category,
         /// Changes with the description.
-        description_print: Option<i64> => Random,
+        description_print: Option<i64>,
         /// Changes with the package entries.
         affected_print: i64,
         /// Changes with the references.

@@ -39,12 +39,30 @@ pub fn line(bytes: &[u8], now: Time) -> Observation<'_> {
     read_line(bytes).unwrap_or_else(|error| unreadable(bytes, now, &error))
 }
 
+/// What [`line`] gives, for the usual line whose last member is a sound `body`. Finding the end of a
+/// body costs half as much as parsing it, so this assumes the end, and the parse proves it right.
+pub fn line_ending_in_body<'a>(bytes: &'a [u8], scratch: &'a mut Vec<u8>) -> Option<Observation<'a>> {
+    let (_, start) = json::members(bytes, 0).flatten().find(|(key, _)| *key == b"body")?;
+    let body = bytes[start..].strip_suffix(b"}")?.trim_ascii_end();
+    scratch.clear();
+    scratch.extend_from_slice(&bytes[..start]);
+    scratch.extend_from_slice(b"null}");
+    let line = serde_json::from_str(json::checked(scratch).ok()?).ok()?;
+    let is_proved = |row: &Observation| row.github_state.is_some() && row.error.is_none();
+    observation(line, Some(body)).ok().filter(is_proved)
+}
+
 fn read_line(bytes: &[u8]) -> Result<Observation<'_>> {
     let line: Line = serde_json::from_str(json::checked(bytes)?)?;
+    let body = line.body.map(|body| body.get().as_bytes());
+    observation(line, body)
+}
+
+fn observation<'a>(line: Line<'a>, body: Option<&'a [u8]>) -> Result<Observation<'a>> {
     let kind = Kind::named(line.kind.trim()).filter(|kind| *kind != Kind::Unreadable);
     let kind = kind.with_context(|| format!("{:?} is not a kind of observation", &*line.kind))?;
     let has_body = matches!(kind, Kind::Webhook | Kind::Api200);
-    ensure!(!has_body || line.body.is_some(), "`body` is missing");
+    ensure!(!has_body || body.is_some(), "`body` is missing");
     ensure!(
         kind != Kind::Webhook || (line.hook_scope.is_some() && line.delivery_id.is_some()),
         "a webhook needs `hook_scope` and `delivery_id`"
@@ -61,7 +79,7 @@ fn read_line(bytes: &[u8]) -> Result<Observation<'_>> {
         delivery_id: line.delivery_id,
         event_name: line.event_name,
         detail: line.detail,
-        body: line.body.map(|body| body.get().as_bytes()),
+        body,
     };
     let row = envelope.parse();
     let is_named = row.repository_id.is_some() && row.alert_number.is_some();

@@ -154,8 +154,18 @@ fn runtime() -> io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()
 }
 
+/// A batch job soon needs again what it has freed, and the kernel would clear each page anew.
+fn keep_freed_memory() {
+    const MILLISECONDS: std::ffi::c_long = 10_000;
+    // SAFETY: it only stores a number, and no other thread has started yet.
+    unsafe { mimalloc::sys::mi_option_set(mimalloc::sys::mi_option_purge_delay, MILLISECONDS) };
+}
+
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
+    if !matches!(cli.command, Command::Serve(_)) {
+        keep_freed_memory();
+    }
     let filter = EnvFilter::try_from_env("VULNLAKE_LOG").unwrap_or_else(|_| "vulnlake=info".into());
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(io::stderr);
     log.with_ansi(io::stderr().is_terminal()).init();

@@ -22,10 +22,12 @@ use crate::digest::sha256_hex;
 use crate::time;
 
 /// Rows are encoded once they would no longer fit a core's cache.
-const BATCH_BYTES: usize = 512 << 10;
+const BATCH_BYTES: usize = 1 << 20;
 const BATCH_ROWS: usize = 4096;
 /// A lookup decodes whole pages, so they are short.
 const PAGE_ROWS: usize = 2048;
+/// Evidence is mostly read whole, and each page of each column has a fixed cost.
+const EVIDENCE_PAGE_ROWS: usize = 16 << 10;
 /// Each page is compressed alone, so raw records pack better in longer ones.
 const PAGE_BYTES: usize = 2 << 20;
 const ROW_GROUP_ROWS: usize = 256 << 10;
@@ -90,11 +92,9 @@ impl TableWriter {
 
     pub fn push(&mut self, row: &impl Row) -> Result<()> {
         self.rows.push(row);
-        if self.rows.len() >= BATCH_ROWS || self.rows.text_bytes() >= BATCH_BYTES {
-            self.encode_rows()
-        } else {
-            Ok(())
-        }
+        // Adding up every column's size is not free, so it is done now and then.
+        let is_large = self.rows.len().is_multiple_of(8) && self.rows.text_bytes() >= BATCH_BYTES;
+        if is_large || self.rows.len() >= BATCH_ROWS { self.encode_rows() } else { Ok(()) }
     }
 
     /// Writes the table's columns out of `batch`, found by name and cast to their types.
@@ -141,13 +141,17 @@ impl TableWriter {
     }
 
     fn options(&self) -> Result<ArrowWriterOptions> {
-        let level = ZstdLevel::try_new(if self.merging.is_some() { 5 } else { 2 })?;
+        let level = ZstdLevel::try_new(if self.merging.is_some() { 5 } else { 1 })?;
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(level))
             .set_dictionary_enabled(false)
             .set_statistics_enabled(EnabledStatistics::None)
             .set_data_page_size_limit(PAGE_BYTES)
-            .set_data_page_row_count_limit(PAGE_ROWS);
+            .set_data_page_row_count_limit(if self.table.role == Role::Evidence {
+                EVIDENCE_PAGE_ROWS
+            } else {
+                PAGE_ROWS
+            });
         let properties =
             self.columns.iter().fold(properties, |properties, column| tune(properties, &[], column));
         Ok(ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true))
@@ -187,22 +191,13 @@ fn today() -> String {
 /// Applies the encoding of `column`, or of its children, to the Parquet leaves under `parent`.
 fn tune(properties: WriterPropertiesBuilder, parent: &[String], column: &Column) -> WriterPropertiesBuilder {
     let mut parts = [parent, std::slice::from_ref(column.field.name())].concat();
-    let mut leaf = column.field.data_type();
-    if let DataType::List(item) = leaf {
-        leaf = item.data_type();
+    if let DataType::List(item) = column.field.data_type() {
         parts.extend(["list".into(), item.name().clone()]);
     }
     if !column.children.is_empty() {
         return column.children.iter().fold(properties, |properties, child| tune(properties, &parts, child));
     }
     let path = ColumnPath::new(parts);
-    let properties = match leaf {
-        // Lengths kept apart from the text let the compressor find longer matches.
-        DataType::Utf8 | DataType::Binary => {
-            properties.set_column_encoding(path.clone(), ParquetEncoding::DELTA_LENGTH_BYTE_ARRAY)
-        }
-        _ => properties,
-    };
     match column.encoding {
         Encoding::Plain => properties,
         Encoding::Prefixed => properties.set_column_encoding(path, ParquetEncoding::DELTA_BYTE_ARRAY),
@@ -214,6 +209,9 @@ fn tune(properties: WriterPropertiesBuilder, parent: &[String], column: &Column)
         Encoding::Serial => properties
             .set_column_encoding(path.clone(), ParquetEncoding::DELTA_BINARY_PACKED)
             .set_column_statistics_enabled(path, EnabledStatistics::Page),
+        Encoding::Random if column.field.data_type() == &DataType::Binary => properties
+            .set_column_encoding(path.clone(), ParquetEncoding::DELTA_LENGTH_BYTE_ARRAY)
+            .set_column_compression(path, Compression::UNCOMPRESSED),
         Encoding::Random => properties.set_column_compression(path, Compression::UNCOMPRESSED),
     }
 }

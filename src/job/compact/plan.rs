@@ -30,7 +30,7 @@ pub struct Effort {
 
 impl Effort {
     pub const SCHEDULED: Self = Self { floor: 2 << 20, memory: 256 << 20 };
-    pub const BACKGROUND: Self = Self { floor: 64 << 10, memory: 48 << 20 };
+    pub const BACKGROUND: Self = Self { floor: 64 << 10, memory: 24 << 20 };
 }
 
 pub type Files = Vec<Arc<DataFile>>;

@@ -44,8 +44,11 @@ impl Reader {
 
     pub fn add(&mut self, item: &Item, form: AlertForm) -> Result<()> {
         let (bytes, now) = (item.chunk.text(item.document), item.input.fetched_at);
+        let mut scratch = Vec::with_capacity(256);
         let mut row = match form {
-            AlertForm::Line => log::line(bytes, now),
+            AlertForm::Line => {
+                log::line_ending_in_body(bytes, &mut scratch).unwrap_or_else(|| log::line(bytes, now))
+            }
             AlertForm::Rest => self.with_repository(log::saved(alert::Kind::Api200, bytes, now), item)?,
             AlertForm::Webhook => log::saved(alert::Kind::Webhook, bytes, now),
         };

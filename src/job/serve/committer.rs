@@ -1,15 +1,21 @@
 //! Commits deliveries. Those that arrive while one commit is on its way go into the next together.
 //! A commit reads no table, so its cost does not depend on what the lake holds.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until};
 
 use crate::alert::webhook::Delivery;
 use crate::alert::{Hosts, ObservationWriter};
 use crate::lake::{Lake, new_versions};
 
 const MAX_BATCH: usize = 4096;
+/// Under load, commits start at least this far apart. Each is a file that readers must open until
+/// it is merged, and the pause leaves other writers their turn at the log.
+const BUSY_PACE: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Refusal {
@@ -45,6 +51,7 @@ pub fn start(lake: Lake) -> (Queue, watch::Receiver<()>, JoinHandle<()>) {
     let task = tokio::spawn(async move {
         let mut batch = Vec::new();
         while waiting.recv_many(&mut batch, MAX_BATCH).await > 0 {
+            let next_start = (batch.len() > 1).then(|| Instant::now() + BUSY_PACE);
             let outcomes = commit(&lake, &batch).await.unwrap_or_else(|error| {
                 tracing::error!(
                     deliveries = batch.len(),
@@ -57,6 +64,9 @@ pub fn start(lake: Lake) -> (Queue, watch::Receiver<()>, JoinHandle<()>) {
                 let _ = waiting.answer.send(outcome);
             }
             committed.send_replace(());
+            if let Some(next_start) = next_start {
+                sleep_until(next_start).await;
+            }
         }
     });
     (Queue(queue), commits, task)

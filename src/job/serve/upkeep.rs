@@ -18,7 +18,7 @@ use crate::query::Session;
 const REST_FACTOR: u32 = 4;
 const LEAST_REST: Duration = Duration::from_millis(250);
 /// Tidy once this many commits have come since the last time.
-const TIDY_COMMITS: u64 = 200;
+const TIDY_COMMITS: u64 = 100;
 
 /// Ends, after a last round, when `commits` closes. `start` is the newest commit at start-up.
 pub async fn run(lake: Lake, start: u64, mut commits: watch::Receiver<()>) {
