@@ -50,17 +50,27 @@ absences as (
     window so_far as (partition by repository_id, alert_number order by log_order rows unbounded preceding)
 ),
 
-reasons as (
+archives as (
     select
         *,
         -- GitHub archives an alert two years after it closed, so an absence from then on says nothing.
+        -- Calendar arithmetic is slow, so it is done only where an absence is at least 730 days on.
         case
-            when is_withdrawn or absent_at is null then null
-            when absent_at >= closed_at + interval '2 years' then null
-            when legacy_at is null or legacy_at >= closed_at + interval '2 years' then 'missing_candidate'
+            when cast(coalesce(legacy_at, absent_at) as bigint) - cast(closed_at as bigint) >= 730 * 86400 * 1000000
+            then closed_at + interval '2 years'
+        end as archived_at
+    from absences
+),
+
+reasons as (
+    select
+        *,
+        case
+            when is_withdrawn or absent_at is null or absent_at >= archived_at then null
+            when legacy_at is null or legacy_at >= archived_at then 'missing_candidate'
             else 'legacy_missing_unclassified'
         end as missing_reason
-    from absences
+    from archives
 ),
 
 lifecycles as (

@@ -154,18 +154,17 @@ fn runtime() -> io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()
 }
 
-/// A batch job soon needs again what it has freed, and the kernel would clear each page anew.
-fn keep_freed_memory() {
-    const MILLISECONDS: std::ffi::c_long = 10_000;
+/// How long the allocator keeps freed memory. A batch job soon needs it again, and the kernel would
+/// clear each page anew. A server would hold the peak of every background task at once.
+fn set_memory_retention(command: &Command) {
+    let milliseconds = if matches!(command, Command::Serve(_)) { 0 } else { 10_000 };
     // SAFETY: it only stores a number, and no other thread has started yet.
-    unsafe { mimalloc::sys::mi_option_set(mimalloc::sys::mi_option_purge_delay, MILLISECONDS) };
+    unsafe { mimalloc::sys::mi_option_set(mimalloc::sys::mi_option_purge_delay, milliseconds) };
 }
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    if !matches!(cli.command, Command::Serve(_)) {
-        keep_freed_memory();
-    }
+    set_memory_retention(&cli.command);
     let filter = EnvFilter::try_from_env("VULNLAKE_LOG").unwrap_or_else(|_| "vulnlake=info".into());
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(io::stderr);
     log.with_ansi(io::stderr().is_terminal()).init();
