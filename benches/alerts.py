@@ -2,33 +2,18 @@
 
 import argparse
 import asyncio
-import hashlib
-import hmac
-import json
-import os
 import shutil
 import statistics
-import subprocess
 import sys
 import time
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import (
-    Timing,
-    arguments,
-    free_address,
-    fresh,
-    minio,
-    observations,
-    run,
-    side_by_side,
-    target,
-    wait_until_up,
-)
+from harness import Lake, arguments, duckdb_peer, finish, lakes, side_by_side, target
+from inputs import SYNC_METRICS, an_alert, observations, webhook_payload
+from servers import minio, receiver, s3_env, signature
 
-SECRET = "a benchmark secret"
 CONNECTIONS = 64
 
 
@@ -39,16 +24,11 @@ class Load:
     memory: float
 
 
-def signed_bodies(shared: Path) -> list[bytes]:
-    """The ends of 5,000 requests: a real 10 kB payload, each time for another alert."""
-    payload = json.loads((shared / "corpus/dependabot/webhooks/dependabot_alert.created.payload.json").read_text())
-    ends = []
-    for index in range(5000):
-        payload["repository"]["id"], payload["alert"]["number"] = 1000 + index // 40, index % 40 + 1
-        body = json.dumps(payload).encode()
-        signature = hmac.new(SECRET.encode(), body, hashlib.sha256).hexdigest()
-        ends.append(f"X-Hub-Signature-256: sha256={signature}\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
-    return ends
+def signed_bodies(options: argparse.Namespace) -> list[bytes]:
+    """The ends of 5,000 requests, each for another alert."""
+    bodies = (webhook_payload(options, index) for index in range(5000))
+    head = "X-Hub-Signature-256: {}\r\nContent-Length: {}\r\n\r\n"
+    return [head.format(signature(body), len(body)).encode() + body for body in bodies]
 
 
 async def deliver(address: str, bodies: list[bytes], seconds: float) -> list[float]:
@@ -74,18 +54,10 @@ async def deliver(address: str, bodies: list[bytes], seconds: float) -> list[flo
     return latencies
 
 
-def receive(options: argparse.Namespace, name: str, lake: Path | str, env: dict[str, str]) -> Load:
-    address, bodies = free_address(), signed_bodies(options.shared)
-    command = [options.binary, "--lake", lake, "serve", "--listen", address]
-    with subprocess.Popen(
-        command, env={**os.environ, **env, "VULNLAKE_WEBHOOK_SECRET": SECRET, "VULNLAKE_LOG": "warn"}
-    ) as server:
-        try:
-            wait_until_up(f"http://{address}/healthz")
-            latencies = asyncio.run(deliver(address, bodies, options.seconds))
-            status = Path(f"/proc/{server.pid}/status").read_text()
-        finally:
-            server.kill()
+def receive(options: argparse.Namespace, name: str, lake: Lake) -> Load:
+    with receiver(lake) as (address, pid):
+        latencies = asyncio.run(deliver(address, signed_bodies(options), options.seconds))
+        status = Path(f"/proc/{pid}/status").read_text()
     memory = int(status.split("VmHWM:")[1].split()[0]) / 1024
     load = Load(len(latencies) / options.seconds, statistics.quantiles(latencies, n=100)[98], memory)
     print(f"{name:<46}{load.rate:8.0f} a second, p99 {load.p99 * 1000:.0f} ms, {load.memory:.0f} MB", flush=True)
@@ -95,47 +67,34 @@ def receive(options: argparse.Namespace, name: str, lake: Path | str, env: dict[
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--alerts", type=int, default=200_000)
-    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=10, help="how long each load on the receiver lasts")
     options = parser.parse_args()
-    log, lake = observations(options, options.alerts, options.seed), options.work / "alert-lake"
-
-    def vulnlake(*args: str | Path) -> Timing:
-        return run([options.binary, "--lake", lake, *args])
-
-    def import_log() -> Timing:
-        fresh(lake)
-        return vulnlake("import", log)
-
-    peer = [sys.executable, options.shared / "bench/duckdb_alerts.py", log]
+    log = observations(options, options.alerts)
+    lake, new = lakes(options, "alert-lake", "empty-lake")
     times = side_by_side(
         options.runs,
         {
-            "DuckDB": lambda: run([*peer, fresh(options.work / "duckdb")]),
-            "import": import_log,
-            "sync_metrics": lambda: vulnlake("sql", "select * from sync_metrics"),
-            "the whole projection": lambda: vulnlake(
-                "sql", "-f", "parquet", "select * from dependabot_alert_projection"
-            ),
-            "show one alert": lambda: vulnlake("show", "acme/repo-7#11"),
+            "DuckDB": lambda: duckdb_peer(options, "duckdb_alerts.py", log),
+            "import": lambda: lake.emptied()("import", log),
+            "sync_metrics": lambda: lake("sql", SYNC_METRICS),
+            "the whole projection": lambda: lake("sql", "-f", "parquet", "select * from dependabot_alert_projection"),
+            "show one alert": lambda: lake("show", an_alert(log)),
         },
     )
-    empty = receive(options, "receiver, empty lake", fresh(options.work / "empty-lake"), {})
-    vulnlake("compact")
-    side_by_side(options.runs, {"sync_metrics, compacted": lambda: vulnlake("sql", "select * from sync_metrics")})
-    full = receive(options, "receiver, that lake", lake, {})
+    empty = receive(options, "receiver, empty lake", new.emptied())
+    lake("compact")
+    side_by_side(options.runs, {"sync_metrics, compacted": lambda: lake("sql", SYNC_METRICS)})
+    full = receive(options, "receiver, that lake", lake)
     if shutil.which("minio"):
-        with minio(options.work / "minio") as env:
-            receive(options, "receiver, MinIO", "s3://lakes/alerts", env)
+        with minio(options.work / "minio") as address:
+            receive(options, "receiver, MinIO", Lake(options.binary, "s3://lakes/alerts", s3_env(address)))
 
     ours = times["import"].wall + times["sync_metrics"].wall
-    met = [
-        target("import and sync_metrics / DuckDB", ours / times["DuckDB"].wall, 1 / 3),
-        target("seconds for 2,000 deliveries", 2000 / min(empty.rate, full.rate), 1),
-        target("p99 seconds", max(empty.p99, full.p99), 0.25),
-        target("receiver MB", max(empty.memory, full.memory), 300),
-    ]
-    sys.exit(not all(met))
+    target("import and sync_metrics / DuckDB", ours / times["DuckDB"].wall, 1 / 3)
+    target("seconds for 2,000 deliveries", 2000 / min(empty.rate, full.rate), 1)
+    target("p99 seconds", max(empty.p99, full.p99), 0.25)
+    target("receiver MB", max(empty.memory, full.memory), 300)
+    finish()
 
 
 if __name__ == "__main__":

@@ -1,63 +1,115 @@
-"""Just enough of S3, over a local folder, to count the requests of a command."""
+"""S3 on loopback that records every request: a slow proxy for a real store, or just enough of S3 over a folder."""
 
-import threading
-from collections.abc import Callable, Mapping
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from servers import Handler, mock, s3_env
 
-def requests(root: Path, command: Callable[[Mapping[str, str]], object]) -> int:
-    """How many requests `command` makes, given an environment in which the folders of `root` are buckets."""
-    seen: list[str] = []
 
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+    headers: dict[str, str]
 
-        def place(self) -> Path:
-            seen.append(self.path)
-            return root / unquote(self.path).lstrip("/")
 
-        def answer(self, status: int, body: bytes = b"", span: str | None = None) -> None:
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(body)))
-            self.send_header("ETag", '"none"')
-            if span:
-                self.send_header("Content-Range", span)
-            self.end_headers()
-            self.wfile.write(body)
+@dataclass(frozen=True)
+class Request:
+    """One request, with its times by `time.perf_counter`."""
 
-        def do_GET(self) -> None:
-            path, wanted = self.place(), self.headers["Range"]
-            if not path.is_file():
-                self.answer(404)
-            elif wanted:
-                first, last = map(int, wanted.removeprefix("bytes=").split("-"))
-                with path.open("rb") as file:
-                    file.seek(first)
-                    self.answer(206, file.read(last - first + 1), f"bytes {first}-{last}/{path.stat().st_size}")
-            else:
-                self.answer(200, path.read_bytes())
+    start: float
+    end: float
+    method: str
+    path: str
+    span: str
+    status: int
+    size: int
 
-        def do_PUT(self) -> None:
-            path, body = self.place(), self.rfile.read(int(self.headers["Content-Length"]))
-            if self.headers["If-None-Match"] and path.exists():
-                return self.answer(412)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            # The folder may be a hard-linked copy.
-            path.unlink(missing_ok=True)
-            path.write_bytes(body)
-            return self.answer(200)
 
-        def log_message(self, format: str, *args: object) -> None:
-            pass
+Store = Callable[[Handler, bytes], Reply]
 
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 256
 
-    with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        endpoint = f"http://127.0.0.1:{server.server_port}"
-        command({"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": "bench", "AWS_SECRET_ACCESS_KEY": "bench"})
-        server.shutdown()
-    return len(seen)
+def forward(upstream: str, request: Handler, body: bytes) -> Reply:
+    """Ask the store at `upstream`. The headers go unchanged, so the signature still holds."""
+    with closing(HTTPConnection(upstream)) as connection:
+        connection.request(request.command, request.path, body, dict(request.headers.items()))
+        reply = connection.getresponse()
+        headers = {name.lower(): value for name, value in reply.getheaders()}
+        for name in ("connection", "transfer-encoding"):
+            headers.pop(name, None)
+        return Reply(reply.status, reply.read(), headers)
+
+
+def from_folder(root: Path, request: Handler, body: bytes) -> Reply:
+    """Whole and ranged GET, and PUT, with the folders of `root` as buckets."""
+    path, headers = root / unquote(request.path).lstrip("/"), {"etag": '"none"'}
+    if request.command == "PUT":
+        if request.headers["If-None-Match"] and path.exists():
+            return Reply(412, b"", headers)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # The folder may be a hard-linked copy.
+        path.unlink(missing_ok=True)
+        path.write_bytes(body)
+        return Reply(200, b"", headers)
+    if request.command != "GET" or "?" in request.path:
+        return Reply(501, b"", headers)
+    if not path.is_file():
+        return Reply(404, b"", headers)
+    if not (wanted := request.headers["Range"]):
+        return Reply(200, path.read_bytes(), headers)
+    first, last = map(int, wanted.removeprefix("bytes=").split("-"))
+    with path.open("rb") as file:
+        file.seek(first)
+        headers["content-range"] = f"bytes {first}-{last}/{path.stat().st_size}"
+        return Reply(206, file.read(last - first + 1), headers)
+
+
+class Recorder(Handler):
+    def __init__(self, store: Store, delay: float, log: list[Request], *args: Any) -> None:
+        self.store, self.delay, self.log = store, delay, log
+        super().__init__(*args)
+
+    def record(self) -> None:
+        start, body = time.perf_counter(), self.body()
+        time.sleep(self.delay)
+        reply = self.store(self, body)
+        # Before the answer, so that the log is whole by the time the command ends.
+        span, size = self.headers.get("Range", ""), len(body) + len(reply.body)
+        self.log.append(Request(start, time.perf_counter(), self.command, unquote(self.path), span, reply.status, size))
+        self.answer(*reply)
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = record
+
+
+@contextmanager
+def counting(store: Store, delay: float = 0) -> Iterator[tuple[dict[str, str], list[Request]]]:
+    """Serve `store`, with `delay` seconds added to each request. Yields the environment that reaches it, and its log."""
+    log: list[Request] = []
+    with mock(partial(Recorder, store, delay, log)) as address:
+        yield s3_env(address), log
+
+
+def depths(requests: Sequence[Request]) -> dict[Request, int]:
+    """Each request's place in the longest run of requests of which each began after the one before had ended."""
+    found: dict[Request, int] = {}
+    for request in sorted(requests, key=lambda request: request.start):
+        found[request] = 1 + max((depth for other, depth in found.items() if other.end <= request.start), default=0)
+    return found
+
+
+def round_trips(requests: Sequence[Request]) -> int:
+    """How many requests were made one after another. Work on the CPU between requests can only raise this."""
+    return max(depths(requests).values(), default=0)
+
+
+def timeline(requests: Sequence[Request], start: float) -> Iterator[str]:
+    """A line for each request: its round trip, its milliseconds since `start`, and what it was."""
+    for one, depth in depths(requests).items():
+        times = f"{1000 * (one.start - start):7.0f} {1000 * (one.end - start):7.0f}"
+        yield f"{depth:6} {times}  {one.method:<6} {one.status} {one.size:>10,} B  {one.path} {one.span}".rstrip()

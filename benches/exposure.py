@@ -1,10 +1,10 @@
 """The views of owners and due dates, beside `sync_metrics`, on 5,000 repositories and 200,000 alerts."""
 
-import sys
 from functools import partial
 from pathlib import Path
 
-from harness import Timing, arguments, fresh, linked_copy, observations, run, side_by_side, target
+from harness import Lake, Timing, arguments, finish, lakes, side_by_side, target
+from inputs import observations
 
 VIEWS = ("repository", "exposure", "sla_breach", "time_to_resolve", "exposure_daily")
 TEAMS = 40
@@ -27,27 +27,28 @@ def ten_years_older(log: Path, older: Path) -> Path:
 def main() -> None:
     options = arguments(__doc__).parse_args()
     log = observations(options, 200_000)
-    lake, old, compacted = (options.work / f"exposure-{name}" for name in ("lake", "old", "compacted"))
+    lake, old, compacted = lakes(options, "exposure-lake", "exposure-old", "exposure-compacted")
     sheet = options.work / "owners.csv"
     sheet.write_text(owners())
     older = ten_years_older(log, options.work / "exposure-old.ndjson")
-    for place, alerts in ((lake, log), (old, older)):
-        run([options.binary, "--lake", fresh(place), "import", alerts, sheet])
+    lake.emptied()("import", log, sheet)
+    old.emptied()("import", older, sheet)
     older.unlink()
-    run([options.binary, "--lake", linked_copy(lake, compacted), "compact", "--no-publish"])
+    compacted.copied_from(lake)("compact", "--no-publish")
 
-    def query(place: Path, view: str) -> Timing:
-        return run([options.binary, "--lake", place, "sql", "--format", "parquet", f"select * from {view}"])
+    def query(lake: Lake, view: str) -> Timing:
+        return lake("sql", "--format", "parquet", f"select * from {view}")
 
     cases = {view: partial(query, lake, view) for view in ("sync_metrics", *VIEWS)}
     cases["exposure_daily, ten more years"] = partial(query, old, "exposure_daily")
     cases |= {f"compacted: {view}": partial(query, compacted, view) for view in VIEWS}
     wall = {name: timing.wall for name, timing in side_by_side(options.runs, cases).items()}
 
-    met = [target(f"{view} / sync_metrics", wall[view] / wall["sync_metrics"], 3) for view in VIEWS]
+    for view in VIEWS:
+        target(f"{view} / sync_metrics", wall[view] / wall["sync_metrics"], 3)
     growth = wall["exposure_daily, ten more years"] / wall["exposure_daily"]
-    met.append(target("exposure_daily, ten more years / as is", growth, 1.5))
-    sys.exit(not all(met))
+    target("exposure_daily, ten more years / as is", growth, 1.5)
+    finish()
 
 
 if __name__ == "__main__":

@@ -5,14 +5,13 @@ import json
 import random
 import shutil
 import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from harness import advisories, arguments, fresh, linked_copy, run, side_by_side, target
+from harness import Lake, arguments, duckdb_peer, finish, fresh, lakes, run, side_by_side, target
+from inputs import advisories
 
-PROJECTS = 5000
 PACKAGES = 500
 CHANGING = 5
 # osv-scanner tells formats by the file's name.
@@ -55,42 +54,37 @@ def release(name: str, version: str) -> str:
     return f"{name.lower().replace('_', '-').replace('.', '-')}@{version.removeprefix('v')}"
 
 
-def own_matches(options: argparse.Namespace, lake: Path, sbom: Path) -> set[Match]:
-    command = [options.binary, "--lake", lake, "scan", "--format", "json", sbom]
-    findings = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+def own_matches(lake: Lake, sbom: Path) -> set[Match]:
+    findings = json.loads(lake.output("scan", "--format", "json", sbom))
     return {(release(row["package_name"], row["version"]), record) for row in findings for record in row["source_ids"]}
 
 
-def lake_of(options: argparse.Namespace, name: str, *inputs: Path) -> Path:
-    lake = fresh(options.work / name)
-    corpus = options.shared / "corpus"
-    run([options.binary, "--lake", lake, "import", *inputs, corpus / "kev", corpus / "epss"])
+def lake_of(options: argparse.Namespace, name: str, *inputs: Path) -> Lake:
+    [lake] = lakes(options, name)
+    lake.emptied()("import", *inputs, options.shared / "corpus/kev", options.shared / "corpus/epss")
     return lake
 
 
-def scans(options: argparse.Namespace, large: Path) -> list[bool]:
+def scans(options: argparse.Namespace, large: Lake) -> None:
     corpus = options.shared / "corpus"
     small = lake_of(options, "scan-corpus", corpus / "osv", corpus / "nvd/feeds")
     peer = Peer(corpus, options.work)
-    met = []
     for sbom in sorted((corpus / "sbom").glob(options.sboms)):
         print(f"\n{sbom.name}")
-        commands = {
-            name: [options.binary, "--lake", lake, "scan", "--format", "json", sbom]
-            for name, lake in (("scan", small), ("scan, 4 copies", large))
-        }
         code = 1 if sbom.name.startswith(REFUSED) else 0
-        scan = {name: partial(run, command, allowed=(code,)) for name, command in commands.items()}
+        scan = {
+            name: partial(lake, "scan", "--format", "json", sbom, allowed=(code,))
+            for name, lake in (("scan", small), ("scan, large lake", large))
+        }
         times = side_by_side(options.runs * 7, scan)
-        met.append(target("4 copies / corpus", times["scan, 4 copies"].wall / times["scan"].wall, 2))
+        target(f"{sbom.name}: large lake / corpus", times["scan, large lake"].wall / times["scan"].wall, 2)
         if (theirs := peer.matches(sbom)) is None:
             print("osv-scanner cannot scan it")
             continue
-        ours = own_matches(options, small, sbom)
+        ours = own_matches(small, sbom)
         print(f"matches: {len(ours & theirs)} shared, ours {sorted(ours - theirs)}, theirs {sorted(theirs - ours)}")
         times |= side_by_side(options.runs, {"osv-scanner": partial(run, peer.command(sbom), peer.env, (0, 1))})
-        met.append(target("scan / osv-scanner", times["scan"].wall / times["osv-scanner"].wall, 1 / 10))
-    return met
+        target(f"{sbom.name}: scan / osv-scanner", times["scan"].wall / times["osv-scanner"].wall, 1 / 10)
 
 
 def withdrawn_today(data: Path) -> list[str]:
@@ -105,14 +99,14 @@ def project_files(options: argparse.Namespace, data: Path) -> list[Path]:
     """Each project draws its packages from the real SBOMs, and a few from what the day changes."""
     folder = fresh(options.work / "scan-projects")
     folder.mkdir()
-    pool = fresh(options.work / "scan-pool")
+    [pool] = lakes(options, "scan-pool")
     sboms = sorted((options.shared / "corpus/sbom").iterdir())
-    run([options.binary, "--lake", pool, "inventory", "add", "--name-by-file", *unique_stems(sboms)], allowed=(0, 1))
+    pool.emptied()("inventory", "add", "--name-by-file", *unique_stems(sboms), allowed=(0, 1))
     query = "select distinct purl from inventory_component where unchecked_reason is null order by 1"
-    listed = subprocess.check_output([options.binary, "--lake", pool, "sql", "--format", "json", query])
+    listed = pool.output("sql", "--format", "json", query)
     purls = [row["purl"] for row in json.loads(listed)]
-    chance, changing = random.Random(6), withdrawn_today(data)
-    for number in range(PROJECTS):
+    chance, changing = random.Random(options.seed), withdrawn_today(data)
+    for number in range(options.projects):
         drawn = chance.sample(purls, PACKAGES - CHANGING) + chance.sample(changing, CHANGING)
         components = [{"type": "library", "purl": purl} for purl in drawn]
         sbom = {"bomFormat": "CycloneDX", "specVersion": "1.6", "components": components}
@@ -124,50 +118,44 @@ def unique_stems(paths: list[Path]) -> list[Path]:
     return list({path.stem: path for path in paths}.values())
 
 
-def tracking(options: argparse.Namespace, data: Path, large: Path) -> list[bool]:
+def tracking(options: argparse.Namespace, data: Path, large: Lake) -> None:
     files = project_files(options, data)
-    lake, copy = options.work / "scan-tracked", options.work / "scan-copy"
-
-    def on_copy(source: Path, *args: str | Path) -> list[str | Path]:
-        return [options.binary, "--lake", linked_copy(source, copy), *args]
-
-    add = [options.binary, "--lake", linked_copy(large, lake), "inventory", "add", "--name-by-file", *files]
+    lake, copy = lakes(options, "scan-tracked", "scan-copy")
+    add = partial(lake.copied_from(large), "inventory", "add", "--name-by-file", *files)
     print()
-    side_by_side(1, {f"add {PROJECTS} projects": partial(run, add)})
-    baseline = [sys.executable, options.shared / "bench/duckdb_baseline.py", data / "ndjson"]
+    side_by_side(1, {f"add {len(files)} projects": add})
+    replace = ["inventory", "add", str(files[1]), "--project", "project-0000"]
     by_severity = "select severity, count(*) from finding where status = 'open' group by 1"
     times = side_by_side(
         options.runs,
         {
-            "DuckDB": lambda: run([*baseline, fresh(options.work / "scan-duckdb")]),
-            "replace one project's SBOM": lambda: run(
-                on_copy(lake, "inventory", "add", files[1], "--project", "project-0000")
-            ),
-            "show PURL": lambda: run([options.binary, "--lake", lake, "show", "pkg:npm/lodash"]),
-            "open findings by severity": lambda: run([options.binary, "--lake", lake, "sql", by_severity]),
-            "import day, no project": lambda: run(on_copy(large, "import", data / "day")),
-            "import day": lambda: run(on_copy(lake, "import", data / "day")),
+            "DuckDB": lambda: duckdb_peer(options, "duckdb_baseline.py", data / "ndjson"),
+            "replace one project's SBOM": lambda: copy.copied_from(lake)(*replace),
+            "show PURL": lambda: lake("show", "pkg:npm/lodash"),
+            "open findings by severity": lambda: lake("sql", by_severity),
+            "import day, no project": lambda: copy.copied_from(large)("import", data / "day"),
+            "import day": lambda: copy.copied_from(lake)("import", data / "day"),
         },
     )
-    subprocess.run(
-        [options.binary, "--lake", copy, "sql", "select status, count(*) from finding group by 1"], check=True
-    )
-    return [
-        target("day / DuckDB", times["import day"].wall / times["DuckDB"].wall, 1 / 8),
-        target("day, GB", times["import day"].memory / 1024, 1.5),
-    ]
+    print(copy.output("sql", "select status, count(*) from finding group by 1"))
+    target("day / DuckDB", times["import day"].wall / times["DuckDB"].wall, 1 / 8)
+    target("day, GB", times["import day"].memory / 1024, 1.5)
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=["scans", "tracking"])
     parser.add_argument("--sboms", default="*", help="a pattern for the files to scan")
+    parser.add_argument("--copies", type=int, default=4, help="of the corpus, in the large lake")
+    parser.add_argument("--projects", type=int, default=5000)
     options = parser.parse_args()
-    data = advisories(options, 4)
-    large = lake_of(options, "scan-copies-4", data / "ndjson")
-    met = [] if options.only == "tracking" else scans(options, large)
-    met += [] if options.only == "scans" else tracking(options, data, large)
-    sys.exit(not all(met))
+    data = advisories(options, options.copies)
+    large = lake_of(options, "scan-large", data / "ndjson")
+    if options.only != "tracking":
+        scans(options, large)
+    if options.only != "scans":
+        tracking(options, data, large)
+    finish()
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import json
 import multiprocessing
 import os
 import socketserver
-import subprocess
 import sys
 import zipfile
 from collections.abc import Iterator
@@ -16,7 +15,8 @@ from email.utils import formatdate
 from pathlib import Path
 from urllib.parse import unquote
 
-from harness import Timing, advisories, arguments, fresh, linked_copy, run, side_by_side, target
+from harness import Lake, Timing, arguments, finish, fresh, lakes, side_by_side, target
+from inputs import advisories
 
 # The dumps are not divided by ecosystem, so each copy's zip stands for one.
 FOLDERS = ["npm", "PyPI", "Maven", "Go"]
@@ -113,9 +113,10 @@ def mock(site: Path) -> Iterator[str]:
 
 def main() -> None:
     options = arguments(__doc__).parse_args()
-    data = advisories(options, len(FOLDERS))
-    site, synced, imported, synced_day, imported_day = (
-        options.work / "sync" / name for name in ("site", "synced", "imported", "synced-day", "imported-day")
+    data, site = advisories(options, len(FOLDERS), with_dumps=True), options.work / "sync/site"
+    names = (f"sync/{name}" for name in ("synced", "imported", "synced-day", "imported-day"))
+    synced, imported, synced_day, imported_day = lakes(
+        options, *names, env={"NO_PROXY": "127.0.0.1", "NVD_API_KEY": ""}
     )
     if not (site / "done").exists():
         # Apart, because a child's peak memory starts from its parent's.
@@ -123,11 +124,8 @@ def main() -> None:
         maker.start()
         maker.join()
 
-    def vulnlake(lake: Path, *args: str | Path) -> Timing:
-        return run([options.binary, "--lake", lake, *args], {"NO_PROXY": "127.0.0.1", "NVD_API_KEY": ""})
-
-    def sync(lake: Path, state: str) -> Timing:
-        return vulnlake(lake, "--config", site / f"{state}.toml", "sync", "nvd", "osv")
+    def sync(lake: Lake, state: str) -> Timing:
+        return lake("--config", site / f"{state}.toml", "sync", "nvd", "osv")
 
     with mock(site) as address:
         for state in ("first", "day"):
@@ -137,33 +135,29 @@ def main() -> None:
         times = side_by_side(
             options.runs,
             {
-                "import dumps": lambda: vulnlake(fresh(imported), "import", data / "dumps"),
-                "first sync": lambda: sync(fresh(synced), "first"),
-                "import day": lambda: vulnlake(linked_copy(imported, imported_day), "import", data / "day"),
-                "day's sync": lambda: sync(linked_copy(synced, synced_day), "day"),
+                "import dumps": lambda: imported.emptied()("import", data / "dumps"),
+                "first sync": lambda: sync(synced.emptied(), "first"),
+                "import day": lambda: imported_day.copied_from(imported)("import", data / "day"),
+                "day's sync": lambda: sync(synced_day.copied_from(synced), "day"),
                 "idle sync": lambda: sync(synced_day, "day"),
             },
         )
-        before = set(synced_day.rglob("*.parquet"))
-        idle = [options.binary, "--lake", synced_day, "--config", site / "day.toml", "sync", "nvd", "osv"]
-        subprocess.run(idle, env={"NO_PROXY": "127.0.0.1"}, check=True)
-        written = set(synced_day.glob("advisory/**/*.parquet")) - before
+        before = set(synced_day.folder.rglob("*.parquet"))
+        sync(synced_day, "day")
+        written = set(synced_day.folder.glob("advisory/**/*.parquet")) - before
 
-    def digest(lake: Path) -> str:
+    def records(lake: Lake) -> str:
         query = "select source, source_id, raw_hash from advisory_record order by 1, 2"
-        rows = subprocess.check_output([options.binary, "--lake", lake, "sql", "--format", "csv", query])
-        return hashlib.sha256(rows).hexdigest()
+        return lake.output("sql", "--format", "csv", query)
 
-    if digest(synced_day) != digest(imported_day):
+    if records(synced_day) != records(imported_day):
         sys.exit("the synced lake differs from the imported one")
     first, reference = times["first sync"], times["import dumps"]
-    met = [
-        target("first sync / import, wall", first.wall / reference.wall, 1.25),
-        target("first sync / import, memory", first.memory / reference.memory, 1.1),
-        target("day's sync / first sync", times["day's sync"].wall / first.wall, 1 / 10),
-        target("advisory files written by an idle sync", len(written), 0),
-    ]
-    sys.exit(not all(met))
+    target("first sync / import, wall", first.wall / reference.wall, 1.25)
+    target("first sync / import, memory", first.memory / reference.memory, 1.1)
+    target("day's sync / first sync", times["day's sync"].wall / first.wall, 1 / 10)
+    target("advisory files written by an idle sync", len(written), 0)
+    finish()
 
 
 if __name__ == "__main__":
