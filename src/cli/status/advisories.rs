@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Status;
+use super::{Status, Tally};
 use crate::query::Session;
 use crate::text::grouped;
 use crate::time::{self, Time};
@@ -17,13 +17,7 @@ struct Source {
     last_stored_at: Time,
 }
 
-#[derive(Deserialize)]
-pub struct Tally {
-    pub name: String,
-    pub count: u64,
-}
-
-pub async fn add(status: &mut Status, session: &Session) -> Result<()> {
+pub async fn read(session: &Session) -> Result<impl FnOnce(&mut Status)> {
     let (sources, statuses, errors): (Vec<Source>, Vec<Tally>, Vec<Tally>) = tokio::try_join!(
         session.rows("select * from source_summary order by source", &[]),
         session.rows(
@@ -32,19 +26,15 @@ pub async fn add(status: &mut Status, session: &Session) -> Result<()> {
         ),
         session.rows("select source as name, count(*) as count from parse_error group by 1 order by 1", &[]),
     )?;
-    let rows = sources.iter().map(|source| {
-        let newest = source.newest_at.map_or("undated".into(), |at| format!("newest {}", time::show(at)));
-        let stored = format!("last stored {}", time::show(source.last_stored_at));
-        [source.source.clone(), format!("{} records", grouped(source.record_count)), newest, stored]
-    });
-    status.page.section("Sources", rows);
-    status.json.insert("sources".into(), json!(sources));
-    add_tallies(status, "advisories", "Advisories", statuses);
-    add_tallies(status, "set_aside", "Set aside (see parse_error)", errors);
-    Ok(())
-}
-
-pub fn add_tallies(status: &mut Status, key: &str, heading: &str, tallies: Vec<Tally>) {
-    status.page.section(heading, tallies.iter().map(|tally| [tally.name.clone(), grouped(tally.count)]));
-    status.json.insert(key.into(), tallies.into_iter().map(|tally| (tally.name, tally.count)).collect());
+    Ok(move |status: &mut Status| {
+        let rows = sources.iter().map(|source| {
+            let newest = source.newest_at.map_or("undated".into(), |at| format!("newest {}", time::show(at)));
+            let stored = format!("last stored {}", time::show(source.last_stored_at));
+            [source.source.clone(), format!("{} records", grouped(source.record_count)), newest, stored]
+        });
+        status.page.section("Sources", rows);
+        status.json.insert("sources".into(), json!(sources));
+        status.add_tallies("advisories", "Advisories", statuses);
+        status.add_tallies("set_aside", "Set aside (see parse_error)", errors);
+    })
 }

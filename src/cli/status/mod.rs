@@ -8,6 +8,7 @@ mod sync;
 
 use anyhow::Result;
 use indicatif::HumanBytes;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::page::{self, Format, Page};
@@ -33,15 +34,36 @@ struct Status {
     json: Map<String, Value>,
 }
 
+#[derive(Deserialize)]
+struct Tally {
+    name: String,
+    count: u64,
+}
+
+impl Status {
+    fn add_tallies(&mut self, key: &str, heading: &str, tallies: Vec<Tally>) {
+        self.page.section(heading, tallies.iter().map(|tally| [tally.name.clone(), grouped(tally.count)]));
+        self.json.insert(key.into(), tallies.into_iter().map(|tally| (tally.name, tally.count)).collect());
+    }
+}
+
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let session = context.session().await?;
+    // Every section is read at once, and then added in its turn.
+    let (advisories, parsers, sync, coverage, alerts) = tokio::try_join!(
+        advisories::read(&session),
+        parsers::read(&session),
+        sync::read(&session, &args.staleness),
+        coverage::read(&session),
+        alerts::read(&session),
+    )?;
     let mut status = Status::default();
     add_lake(&mut status, context.lake.location(), session.snapshot());
-    advisories::add(&mut status, &session).await?;
-    parsers::add(&mut status, &session).await?;
-    let is_stale = sync::add(&mut status, &session, &args.staleness).await?;
-    coverage::add(&mut status, &session).await?;
-    alerts::add(&mut status, &session).await?;
+    advisories(&mut status);
+    parsers(&mut status);
+    let is_stale = sync(&mut status);
+    coverage(&mut status);
+    alerts(&mut status);
     match args.format {
         Format::Text => status.page.print()?,
         Format::Json => page::print_json(&status.json)?,

@@ -33,27 +33,29 @@ struct Drift {
     example_id: String,
 }
 
-/// Adds the sections, and says whether a source is too stale.
-pub async fn add(status: &mut Status, session: &Session, staleness: &Staleness) -> Result<bool> {
+/// What adds the sections also says whether a source is too stale.
+pub async fn read(session: &Session, staleness: &Staleness) -> Result<impl FnOnce(&mut Status) -> bool> {
     let sources = status::read(session).await?;
     let drifts: Vec<Drift> = match sources.is_empty() {
         true => Vec::new(),
         false => session.rows("select * from schema_drift order by source, field, found_type", &[]).await?,
     };
-    status.page.section("Sync", sources.iter().map(row));
-    let errors =
-        sources.iter().filter_map(|source| Some([source.source.clone(), source.last_error.clone()?]));
-    status.page.section("Failed windows (see sync_window)", errors);
-    let fields = drifts.iter().map(|drift| {
-        let change =
-            drift.expected_type.as_ref().map_or("new".into(), |expected| format!("was {expected}, now"));
-        let seen = format!("in {} record(s), such as {}", grouped(drift.record_count), drift.example_id);
-        [drift.source.clone(), drift.field.clone(), format!("{change} {}", drift.found_type), seen]
-    });
-    status.page.section("New or retyped upstream fields (see schema_drift)", fields);
-    status.json.insert("sync".into(), json!(sources));
-    status.json.insert("schema_drift".into(), json!(drifts));
-    Ok(staleness.is_matched(&sources))
+    Ok(move |status: &mut Status| {
+        status.page.section("Sync", sources.iter().map(row));
+        let errors =
+            sources.iter().filter_map(|source| Some([source.source.clone(), source.last_error.clone()?]));
+        status.page.section("Failed windows (see sync_window)", errors);
+        let fields = drifts.iter().map(|drift| {
+            let change =
+                drift.expected_type.as_ref().map_or("new".into(), |expected| format!("was {expected}, now"));
+            let seen = format!("in {} record(s), such as {}", grouped(drift.record_count), drift.example_id);
+            [drift.source.clone(), drift.field.clone(), format!("{change} {}", drift.found_type), seen]
+        });
+        status.page.section("New or retyped upstream fields (see schema_drift)", fields);
+        status.json.insert("sync".into(), json!(sources));
+        status.json.insert("schema_drift".into(), json!(drifts));
+        staleness.is_matched(&sources)
+    })
 }
 
 fn age(source: &SourceStatus) -> Option<Duration> {
