@@ -145,13 +145,22 @@ fn with_pseudonyms_no_published_table_names_a_repository_or_a_manifest() {
     sandbox.import(&[observations(), vec![record(1, 1)]].concat());
     sandbox.write("hush.json", sbom(&[1]).to_string());
     sandbox.ok(&["inventory", "add", "hush.json", "--project", "acme/hush"]);
+    let tracker = "[tickets.github]\nrepository = \"acme/hush-issues\"\n";
+    sandbox.write("vulnlake.toml", tracker);
+    sandbox.write("hush-owners.csv", "repository,team\nacme/hush*,web\n");
+    sandbox.ok(&["import", "hush-owners.csv"]);
+    sandbox.write("links.csv", "alert,ticket\nacme/hush#1,acme/hush-issues#5\n");
+    sandbox.ok(&["tickets", "import", "links.csv"]);
     sandbox.ok(&["publish"]);
     let naming = |sandbox: &Sandbox| {
         let tables = publish::manifest(sandbox)["tables"].as_object().unwrap().clone();
         let names = |table: &String| json!(publish::rows(sandbox, table)).to_string().contains("hush");
         tables.into_iter().map(|(table, _)| table).filter(names).collect::<Vec<_>>()
     };
-    assert!(naming(&sandbox).len() > 5);
+    let named = naming(&sandbox);
+    for table in ["dependabot_alert_tombstone", "finding", "owner", "ticket_attempt", "ticket_outbox"] {
+        assert!(named.iter().any(|name| name == table), "{table} is not in {named:?}");
+    }
 
     sandbox.write("vulnlake.toml", "[publish]\npseudonyms = true\n");
     assert!(sandbox.run(&["publish"]).stderr.contains("VULNLAKE_PSEUDONYM_KEY"));
