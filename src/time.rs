@@ -1,8 +1,11 @@
 //! Times are UTC, with microseconds.
 
+use std::time::Duration;
+
 use arrow::compute::kernels::cast_utils::string_to_datetime;
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, SecondsFormat, SubsecRound, Utc};
 use itertools::Itertools;
+use serde::{Deserializer, de};
 
 pub type Time = DateTime<Utc>;
 
@@ -52,4 +55,13 @@ pub fn find_date(text: &str) -> Option<Time> {
     });
     let mut dates = dates.filter_map(|digits| NaiveDate::parse_from_str(&digits, "%Y%m%d").ok());
     dates.find(|date| (2000..2100).contains(&date.year())).map(|date| date.and_time(NaiveTime::MIN).and_utc())
+}
+
+/// Reads a duration of the config, such as `"24h"`. It can be added to any time without overflow.
+pub fn duration<'de, D: Deserializer<'de>, T: From<Duration>>(input: D) -> Result<T, D::Error> {
+    const CENTURY: Duration = Duration::from_hours(36_525 * 24);
+    match humantime_serde::deserialize(input)? {
+        duration if duration <= CENTURY => Ok(T::from(duration)),
+        _ => Err(de::Error::custom("a duration may be 100 years at most")),
+    }
 }

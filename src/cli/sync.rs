@@ -6,11 +6,9 @@ use anyhow::Result;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::page::Page;
+use super::tickets::tell;
 use super::{Context, Exit, note};
 use crate::job::sync::{Options, Source, sync};
-
-/// How many of a source's problems are told one by one.
-const TOLD: usize = 5;
 
 /// Fetch what has changed upstream
 ///
@@ -72,11 +70,7 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let (summaries, mut page) = (summaries?, Page::default());
     for summary in &summaries {
         summary.remarks.iter().for_each(|text| note(&format!("{}: {text}", summary.source)));
-        summary
-            .problems
-            .iter()
-            .take(TOLD)
-            .for_each(|text| note(&format!("error: {}: {text}", summary.source)));
+        tell(&format!("error: {}", summary.source), &summary.problems, "");
         let failures = (!summary.problems.is_empty()).then(|| "FAILED".to_owned());
         page.line(&format!(
             "{}: {}",

@@ -12,7 +12,7 @@ use super::{Context, Exit, note};
 use crate::job::tickets::{self, Action, Options, Report};
 use crate::text::{decoded, grouped};
 use crate::ticket::links;
-use crate::ticket::tables::{State, System};
+use crate::ticket::tables::System;
 
 /// How many problems of a kind are told one by one.
 const TOLD: usize = 10;
@@ -88,7 +88,7 @@ fn summary(report: &Report, is_plan: bool) -> String {
     let tense = |planned, past| if is_plan { planned } else { past };
     let counts = [
         (count(&|action| action == Action::Create), tense("to create", "created")),
-        (count(&|action| State::REASONS.map(Action::Close).contains(&action)), tense("to close", "closed")),
+        (count(&|action| matches!(action, Action::Close(_))), tense("to close", "closed")),
         (count(&|action| action == Action::Reopen), tense("to reopen", "reopened")),
         (count(&|action| action == Action::Label), tense("to label", "labelled")),
         (count(&|action| action == Action::Check), "to check"),
@@ -104,7 +104,8 @@ fn summary(report: &Report, is_plan: bool) -> String {
     if text.is_empty() { "nothing to change".into() } else { text }
 }
 
-fn tell(prefix: &str, texts: &[String], where_more: &str) {
+/// Notes the first few texts, and how many more there are.
+pub(super) fn tell(prefix: &str, texts: &[String], where_more: &str) {
     texts.iter().take(TOLD).for_each(|text| note(&format!("{prefix}: {text}")));
     if texts.len() > TOLD {
         note(&format!("{prefix}: and {} more{where_more}", texts.len() - TOLD));

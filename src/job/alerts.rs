@@ -8,11 +8,12 @@ use datafusion::common::ScalarValue;
 use datafusion::prelude::{col, lit};
 use serde::{Deserialize, Serialize};
 
+use super::values::values;
 use crate::alert::fold::with_line_at;
 use crate::query::Session;
 use crate::time::Time;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Debug)]
 pub struct Summary {
     /// The row of `sync_metrics`.
     pub metrics: BTreeMap<String, i64>,
@@ -22,10 +23,9 @@ pub struct Summary {
 impl Summary {
     pub async fn read(session: &Session) -> Result<Self> {
         let last = "select max(observed_at) as at from stored.observation where kind = 'webhook'";
-        let (mut metrics, mut last): (Vec<_>, Vec<BTreeMap<String, Option<Time>>>) =
-            tokio::try_join!(session.rows("select * from sync_metrics", &[]), session.rows(last, &[]))?;
-        let last_delivery_at = last.pop().and_then(|row| row.into_values().next()?);
-        Ok(Self { metrics: metrics.pop().unwrap_or_default(), last_delivery_at })
+        let (mut metrics, mut last) =
+            tokio::try_join!(session.rows("select * from sync_metrics", &[]), values(session, last, &[]))?;
+        Ok(Self { metrics: metrics.pop().unwrap_or_default(), last_delivery_at: last.pop() })
     }
 }
 
@@ -60,8 +60,7 @@ impl std::fmt::Display for AlertName {
 pub async fn repository_id(session: &Session, name: &str) -> Result<Option<i64>> {
     let sql = "select repository_id from stored.observation
                where lower(repository_name) = $1 and effect is not null order by observed_at desc limit 1";
-    let found: Vec<BTreeMap<String, i64>> = session.rows(sql, &[name.to_lowercase().into()]).await?;
-    Ok(found.into_iter().flat_map(BTreeMap::into_values).next())
+    Ok(values(session, sql, &[name.to_lowercase().into()]).await?.pop())
 }
 
 #[derive(Debug, Serialize)]
@@ -91,14 +90,15 @@ pub struct Step {
 }
 
 pub async fn alert(session: &Session, name: &AlertName) -> Result<Alert> {
-    let Some(id) = repository_id(session, &name.repository).await? else {
+    let (id, with_repeats) =
+        tokio::try_join!(repository_id(session, &name.repository), session.with_stored("alert_repeat"))?;
+    let Some(id) = id else {
         bail!("the lake has no alerts of {}; `vulnlake sync dependabot` fetches them", name.repository);
     };
     // Every step is wanted, so this alert is folded from its first observation.
-    let repeats = session.sql("select * from alert_repeat").await?;
+    let repeats = with_repeats.sql("select * from alert_repeat").await?;
     let whole = session.at(with_line_at(session.snapshot(), 0)).with_frame("alert_repeat", repeats);
     let is_this = col("repository_id").eq(lit(id)).and(col("alert_number").eq(lit(name.number)));
-    let whole = whole.with_stored("alert_repeat").await?;
     let whole =
         whole.with_frame("alert_event", whole.sql("select * from alert_event").await?.filter(is_this)?);
     let whole = whole.with_stored("alert_step").await?;

@@ -20,4 +20,5 @@ pub mod serve;
 pub mod show;
 pub mod sync;
 pub mod tickets;
+mod values;
 pub mod verify;

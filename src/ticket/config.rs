@@ -10,6 +10,7 @@ use url::Url;
 
 use super::tables::{Kev, Policy, State, System};
 use crate::time::{self, Time};
+use crate::upstream::name;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,10 +21,10 @@ pub struct TicketsConfig {
     repositories: Option<Vec<String>>,
     #[serde(deserialize_with = "date")]
     opened_since: Option<Time>,
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub lease: Duration,
     /// The longest that a tracker takes to show a change in its searches.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub search_lag: Duration,
     pub github: Option<IssuesConfig>,
     pub jira: Option<JiraConfig>,
@@ -80,7 +81,7 @@ pub struct JiraConfig {
     project: Project,
     #[serde(default)]
     teams: BTreeMap<String, Project>,
-    /// Without it, Cloud if `JIRA_EMAIL` is set.
+    /// Without it, Cloud on atlassian.net or if `JIRA_EMAIL` is set.
     pub deployment: Option<Deployment>,
     pub issue_type: Option<String>,
     #[serde(default)]
@@ -140,20 +141,13 @@ impl Resolutions {
 /// A GitHub repository as `owner/name`, in lower case.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Repository(pub String);
+struct Repository(String);
 
 impl TryFrom<String> for Repository {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let is_name = |part: &str| {
-            !part.trim_matches('.').is_empty()
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        };
-        match text.trim().split_once('/') {
-            Some((owner, name)) if is_name(owner) && is_name(name) => Ok(Self(text.trim().to_lowercase())),
-            _ => Err(format!("{text:?} is not a repository; write it as owner/name")),
-        }
+        name::repository(&text).map(Self)
     }
 }
 

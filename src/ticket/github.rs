@@ -5,20 +5,19 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
-use itertools::Itertools;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::config::IssuesConfig;
-use super::tables::AlertKey;
 use super::text::{Subject, Text, code_span};
-use super::tracker::{Address, Failure, LABEL, Outcome, PAGE, Remote, Tracker, answered};
+use super::tracker::{Address, Failure, LABEL, Outcome, Remote, Tracker, answered};
 use crate::time::{self, Time};
 use crate::upstream::github::{GitHub, Scope};
+use crate::upstream::name::AlertKey;
 use crate::upstream::{Reply, Request};
 
 /// GitHub allows 500 new issues and comments an hour.
@@ -73,6 +72,10 @@ pub fn address(repository: &str, number: i64) -> Address {
     }
 }
 
+fn path(ticket: &Address, rest: &str) -> String {
+    format!("repos/{}/issues/{}/{rest}", ticket.place, ticket.remote_id)
+}
+
 impl Issue {
     /// A transferred issue answers from another repository than the one that was asked.
     fn into_remote(self, asked: &str) -> Remote {
@@ -100,29 +103,16 @@ impl Issues {
     }
 
     fn request(&self, method: Method, ticket: &Address, rest: &str) -> Request {
-        Request::new(
-            method,
-            self.github.url(&format!("repos/{}/issues/{}/{rest}", ticket.place, ticket.remote_id)),
-        )
+        Request::new(method, self.github.url(&path(ticket, rest)))
     }
 
-    async fn all<T: DeserializeOwned>(&self, place: &str, request: Request) -> Outcome<Vec<T>> {
-        let (mut pages, mut items) = (self.client(place).pages(request.query("per_page", PAGE)), Vec::new());
-        while let Some(page) = pages.next().await? {
-            items.extend(page.json::<Vec<T>>()?);
-        }
-        Ok(items)
-    }
-
-    /// In order of creation, which no edit during the walk can disturb.
     async fn issues(&self, place: &str, label: Option<&str>, since: Option<Time>) -> Outcome<Vec<Remote>> {
         let filters = [("labels", label.map(String::from)), ("since", since.map(time::show))];
-        let mut request = self.github.get(&format!("repos/{place}/issues"));
-        request = request.query("state", "all").query("sort", "created").query("direction", "asc");
+        let mut request = self.github.oldest_first(&format!("repos/{place}/issues")).query("state", "all");
         for (name, value) in filters.into_iter().filter_map(|(name, value)| Some((name, value?))) {
             request = request.query(name, value);
         }
-        let issues = self.all::<Issue>(place, request).await?.into_iter();
+        let issues = self.client(place).all::<Issue>(request).await?.into_iter();
         Ok(issues
             .filter(|issue| issue.pull_request.is_none())
             .map(|issue| issue.into_remote(place))
@@ -170,8 +160,8 @@ impl Tracker for Issues {
     }
 
     async fn has_comment(&self, ticket: &Address, marker: &str) -> Outcome<bool> {
-        let comments: Vec<Comment> =
-            self.all(&ticket.place, self.request(Method::GET, ticket, "comments")).await?;
+        let first = self.github.list(&path(ticket, "comments"));
+        let comments: Vec<Comment> = self.client(&ticket.place).all(first).await?;
         Ok(comments.iter().any(|comment| marker_in(comment.body.as_deref()) == Some(marker)))
     }
 
@@ -228,9 +218,8 @@ impl Tracker for Issues {
     }
 
     async fn relabel(&self, ticket: &Address, add: &[&str], remove: &[&str], until: Time) -> Outcome {
-        let removals =
-            remove.iter().map(|label| self.request(Method::DELETE, ticket, &format!("labels/{label}")));
-        for request in removals.collect_vec() {
+        for label in remove {
+            let request = self.request(Method::DELETE, ticket, &format!("labels/{label}"));
             let reply = self.client(&ticket.place).send(request.until(until)).await?;
             // After a lost reply, the repeated request finds the label gone.
             if reply.status != StatusCode::NOT_FOUND {

@@ -12,11 +12,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::config::{Deployment, JiraConfig, Project};
-use super::tables::AlertKey;
 use super::text::{Subject, Text};
 use super::tracker::{Address, Failure, LABEL, Outcome, PAGE, Remote, Tracker, answered};
 use crate::time::{self, Time};
 use crate::upstream::http::{Http, Manners};
+use crate::upstream::name::AlertKey;
 use crate::upstream::{Credential, Reply, Request, secret_from_env, url_under};
 
 const FIELDS: [&str; 3] = ["status", "resolution", "labels"];
@@ -162,13 +162,7 @@ impl Jira {
     }
 
     async fn send(&self, request: Request) -> Outcome<Reply> {
-        let whole = |reply: Reply| {
-            if reply.status == StatusCode::OK && !reply.body.is_empty() {
-                reply.json::<serde::de::IgnoredAny>()?;
-            }
-            Ok(reply)
-        };
-        logged_in(self.http.send_and_read(request, whole).await?)
+        logged_in(self.http.send_for_json(request).await?)
     }
 
     async fn post_once(&self, path: &[&str], body: &Value, until: Time) -> Outcome<Reply> {

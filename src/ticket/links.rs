@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result, anyhow};
 
-use super::config::{Project, Repository};
+use super::config::Project;
 use super::tables::System;
 use super::tracker::Address;
 use super::{github, jira};
 use crate::sheet::Sheet;
+use crate::upstream::name;
 
 #[derive(Clone, Debug)]
 pub struct Link {
@@ -52,7 +53,7 @@ fn numbered(text: &str, section: &str) -> Option<(String, i64)> {
         Err(_) => text.split_once('#').map(|(a, b)| (a.to_owned(), b.to_owned()))?,
     };
     let number = number.trim().trim_end_matches(".0").parse().ok()?;
-    Some((Repository::try_from(repository).ok()?.0, number))
+    Some((name::repository(&repository).ok()?, number))
 }
 
 fn address(text: &str) -> Option<(System, Address)> {

@@ -8,6 +8,7 @@ use crate::lake::row::{Builder, Cell};
 use crate::lake::{Table, VERSION};
 use crate::row;
 use crate::time::{self, Time};
+use crate::upstream::name::AlertKey;
 
 const AREA: &str = "alert";
 
@@ -125,12 +126,6 @@ impl Status {
     pub fn is_unfinished(self) -> bool {
         self.is_in_doubt() || self == Self::Failed
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct AlertKey {
-    pub repository_id: i64,
-    pub alert_number: i64,
 }
 
 row! {

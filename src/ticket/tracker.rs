@@ -3,10 +3,11 @@
 use async_trait::async_trait;
 use reqwest::StatusCode;
 
-use super::tables::{AlertKey, Ticket};
+use super::tables::Ticket;
 use super::text::{Subject, Text};
 use crate::time::Time;
 use crate::upstream::http::Once;
+use crate::upstream::name::AlertKey;
 use crate::upstream::{HttpError, Reply};
 
 /// On every ticket that vulnlake looks after, so that one listing finds them all.

@@ -13,9 +13,9 @@ use tempfile::TempPath;
 use url::Url;
 use zip::ZipArchive;
 
-use super::archive::{examine, record_ids};
+use super::download::{examine, record_ids, temporary_file};
 use super::github::GitHub;
-use super::http::{Http, temporary_file};
+use super::http::Http;
 use super::{Fetched, HttpError, Payload, Reply, Request, known_url, url_under};
 use crate::time::{self, Time};
 
@@ -27,7 +27,7 @@ pub struct CveListConfig {
     pub url: Url,
     pub releases_url: Url,
     /// How far before the watermark the log is read again.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub overlap: Duration,
     /// The most requests in flight.
     pub parallelism: usize,

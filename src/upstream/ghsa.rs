@@ -10,24 +10,22 @@ use super::github::{GitHub, Pages};
 use super::{HttpError, Payload, Request};
 use crate::time::{self, Time};
 
-pub const PAGE_SIZE: usize = 100;
-
 /// The `[ghsa]` section of the config. The host and the login are in `[github]`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GhsaConfig {
     pub types: Vec<AdvisoryType>,
     /// How far before the watermark a run starts.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub overlap: Duration,
     /// The most new time that one window covers.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub window: Duration,
     /// How often the newest advisories are read again with no date filter.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub recheck_interval: Duration,
     /// How far before the watermark that recheck goes.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub recheck_span: Duration,
 }
 
@@ -98,8 +96,7 @@ struct Key {
 }
 
 pub fn first_page(github: &GitHub, kind: AdvisoryType, listing: Listing) -> Request {
-    let request = github.get("advisories").query("type", kind.name()).query("per_page", PAGE_SIZE);
-    let request = request.query("sort", "updated");
+    let request = github.list("advisories").query("type", kind.name()).query("sort", "updated");
     match listing {
         Listing::Everything => request.query("direction", "asc"),
         Listing::NewestFirst => request.query("direction", "desc"),

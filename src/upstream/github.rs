@@ -7,21 +7,26 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use reqwest::StatusCode;
-use serde::Deserialize;
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer};
 use tracing::warn;
 use url::Url;
 
 use super::github_app::App;
 use super::http::{Http, Manners, Once, Throttle};
 use super::{Credential, HttpError, Reply, Request, known_url, secret_from_env, url_under};
+use crate::time::Time;
 
 const API_VERSION: &str = "2022-11-28";
+/// The most items that GitHub puts on a page.
+pub const PAGE_SIZE: usize = 100;
 
 /// The `[github]` section of the config.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GitHubConfig {
     /// On Enterprise Server, `https://HOST/api/v3`.
+    #[serde(deserialize_with = "bare_url")]
     pub api_url: Url,
     /// Log in as this GitHub App instead of with `GITHUB_TOKEN`.
     pub app_id: Option<u64>,
@@ -38,13 +43,17 @@ impl Default for GitHubConfig {
     }
 }
 
-impl GitHubConfig {
-    /// The host as people and webhooks name it: `github.com`, not `api.github.com`.
-    pub fn host(&self) -> &str {
-        let host = self.api_url.host_str().unwrap_or_default();
-        if self.is_enterprise_server() { host } else { host.strip_prefix("api.").unwrap_or(host) }
+/// The addresses of pages are kept in the lake beside their ETags, so none may hold a secret.
+fn bare_url<'de, D: Deserializer<'de>>(input: D) -> Result<Url, D::Error> {
+    match Url::deserialize(input)? {
+        url if url.username().is_empty() && url.password().is_none() && url.query().is_none() => Ok(url),
+        _ => Err(de::Error::custom(
+            "api_url may hold no user name, password or query; log in with GITHUB_TOKEN",
+        )),
     }
+}
 
+impl GitHubConfig {
     pub fn is_enterprise_server(&self) -> bool {
         self.api_url.path().trim_end_matches('/').ends_with("/api/v3")
     }
@@ -69,7 +78,7 @@ enum Login {
     App(Arc<App>),
 }
 
-/// Clones share pacing, quota and tokens.
+/// Clones share pacing and tokens.
 #[derive(Clone)]
 pub struct GitHub {
     http: Http,
@@ -120,17 +129,8 @@ impl GitHub {
         matches!(self.login, Login::Anonymous)
     }
 
-    pub fn is_app(&self) -> bool {
-        matches!(self.login, Login::App(_))
-    }
-
     pub fn config(&self) -> &GitHubConfig {
         &self.config
-    }
-
-    /// For the quota and the counts.
-    pub fn http(&self) -> &Http {
-        &self.http
     }
 
     /// The address of an API path such as `repos/acme/web/dependabot/alerts`.
@@ -142,18 +142,22 @@ impl GitHub {
         Request::get(self.url(path))
     }
 
+    /// The first page of a list.
+    pub fn list(&self, path: &str) -> Request {
+        self.get(path).query("per_page", PAGE_SIZE)
+    }
+
+    /// A list from its oldest item, so that what is created or edited during a walk moves nothing.
+    pub fn oldest_first(&self, path: &str) -> Request {
+        self.list(path).query("sort", "created").query("direction", "asc")
+    }
+
     /// Sends a request that is safe to repeat. Every lasting answer is `Ok`, except that a rejected
     /// login is an error. A 2xx body that is not whole JSON is asked for again.
     pub async fn send(&self, request: Request) -> Result<Reply, HttpError> {
-        let whole = |reply: Reply| {
-            if reply.status == StatusCode::OK {
-                reply.json::<serde::de::IgnoredAny>()?;
-            }
-            Ok(reply)
-        };
-        let mut reply = self.http.send_and_read(self.signed(request.clone()).await?, whole).await?;
+        let mut reply = self.http.send_for_json(self.signed(request.clone()).await?).await?;
         if self.forget_rejected_token(&reply).await {
-            reply = self.http.send_and_read(self.signed(request).await?, whole).await?;
+            reply = self.http.send_for_json(self.signed(request).await?).await?;
         }
         self.logged_in(reply)
     }
@@ -175,6 +179,15 @@ impl GitHub {
     /// Walks a list from its first page.
     pub fn pages(&self, first: Request) -> Pages {
         Pages { github: self.clone(), next: Some(first), seen: HashSet::new() }
+    }
+
+    /// The items of every page of a list.
+    pub async fn all<T: DeserializeOwned>(&self, first: Request) -> Result<Vec<T>, HttpError> {
+        let (mut pages, mut items) = (self.pages(first), Vec::new());
+        while let Some(page) = pages.next().await? {
+            items.extend(page.json::<Vec<T>>()?);
+        }
+        Ok(items)
     }
 
     async fn signed(&self, request: Request) -> Result<Request, HttpError> {
@@ -261,9 +274,9 @@ fn throttle(reply: &Reply) -> Option<Throttle> {
     if !matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS) {
         return None;
     }
-    if let Some(quota) = reply.quota()
-        && quota.remaining == 0
-        && let Some(resets_at) = quota.resets_at
+    if reply.quota() == Some(0)
+        && let Some(epoch) = reply.header("x-ratelimit-reset")
+        && let Some(resets_at) = epoch.parse().ok().and_then(Time::from_timestamp_secs)
     {
         // Both times are whole seconds, so one more makes sure that the limit has been reset.
         let left = (resets_at - reply.date()).to_std().unwrap_or_default();

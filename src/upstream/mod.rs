@@ -1,14 +1,15 @@
 //! HTTP clients for the services that feed the lake. They fetch bytes and decide nothing.
 
-mod archive;
 pub mod catalog;
 mod credential;
 pub mod cvelist;
+mod download;
 mod error;
 pub mod ghsa;
 pub mod github;
 mod github_app;
 pub mod http;
+pub mod name;
 pub mod nvd;
 pub mod osv;
 mod payload;
@@ -18,8 +19,9 @@ mod request;
 pub mod tables;
 
 pub use credential::{Credential, secret_from_env};
+pub use download::remove_abandoned_downloads;
 pub use error::HttpError;
 pub use payload::{Body, Payload};
-pub use reply::{Fetched, Quota, Reply};
+pub use reply::{Fetched, Reply};
 use request::known_url;
 pub use request::{Request, url_under};

@@ -15,7 +15,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::archive::examine;
+use super::download::examine;
 use super::http::{Http, Manners, Throttle};
 use super::{Credential, HttpError, Payload, Reply, Request, known_url, url_under};
 use crate::time::{self, Time};
@@ -27,18 +27,18 @@ pub struct NvdConfig {
     pub api_url: Url,
     pub feed_url: Url,
     /// How far before the watermark a run starts.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub overlap: Duration,
     /// The most new time that one window covers.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub window: Duration,
     /// How often the feeds are loaded again.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub reload_interval: Duration,
     /// A window with more records than this is taken from the feeds.
     pub huge_window: u64,
     /// The pause between API requests. By default NVD gets what it asks for, and a mirror none.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub request_interval: Option<Duration>,
     /// Whether to keep the CVE change history too.
     pub history: bool,
@@ -260,6 +260,5 @@ fn unpacked_sha256(file: impl BufRead) -> Result<String> {
 
 fn feed_ids(file: impl BufRead) -> Result<Vec<String>> {
     let envelope: Envelope = serde_json::from_reader(BufReader::new(MultiGzDecoder::new(file)))?;
-
     Ok(envelope.ids().flatten().collect())
 }

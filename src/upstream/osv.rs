@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::archive::{examine, record_ids};
+use super::download::{examine, record_ids};
 use super::http::Http;
 use super::{Fetched, HttpError, Payload, Reply, Request, known_url, url_under};
 use crate::advisory::package::{base_ecosystem, osv_ecosystem};
@@ -104,7 +104,7 @@ pub struct Record {
 }
 
 /// Where the top-level list says that a record is.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Place {
     pub folder: String,
     pub id: String,

@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta};
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 use url::Url;
 
 use super::{HttpError, Request};
 use crate::text::printable;
+use crate::time::Time;
 
 const MESSAGE_CHARS: usize = 300;
 
@@ -27,18 +28,10 @@ pub struct Reply {
     /// Where the reply came from, after redirects.
     pub url: Url,
     /// When the request left, by our clock.
-    pub requested_at: DateTime<Utc>,
+    pub requested_at: Time,
     /// When the last byte arrived, by our clock.
-    pub fetched_at: DateTime<Utc>,
+    pub fetched_at: Time,
     pub(super) request: Request,
-}
-
-/// What a service last said about its rate limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Quota {
-    pub remaining: i64,
-    pub limit: Option<i64>,
-    pub resets_at: Option<DateTime<Utc>>,
 }
 
 impl Reply {
@@ -127,16 +120,16 @@ impl Reply {
     }
 
     /// The time by the service's clock, which is the one that its stamps and limits go by.
-    pub fn date(&self) -> DateTime<Utc> {
+    pub fn date(&self) -> Time {
         self.time_header("date").unwrap_or(self.fetched_at)
     }
 
-    pub fn last_modified(&self) -> Option<DateTime<Utc>> {
+    pub fn last_modified(&self) -> Option<Time> {
         self.time_header("last-modified")
     }
 
     /// By our clock, a moment at which a live API had not yet produced this body. A cache adds its age.
-    pub fn produced_at(&self) -> DateTime<Utc> {
+    pub fn produced_at(&self) -> Time {
         let age = self.header("age").and_then(|age| age.parse::<u32>().ok()).unwrap_or(0);
         self.requested_at - TimeDelta::seconds(age.into())
     }
@@ -150,16 +143,12 @@ impl Reply {
         (!wait.is_zero()).then_some(wait)
     }
 
-    pub fn quota(&self) -> Option<Quota> {
-        let number = |name| self.header(name)?.parse::<i64>().ok();
-        Some(Quota {
-            remaining: number("x-ratelimit-remaining")?,
-            limit: number("x-ratelimit-limit"),
-            resets_at: number("x-ratelimit-reset").and_then(|epoch| DateTime::from_timestamp(epoch, 0)),
-        })
+    /// How many more requests the service's rate limit allows.
+    pub fn quota(&self) -> Option<i64> {
+        self.header("x-ratelimit-remaining")?.parse().ok()
     }
 
-    fn time_header(&self, name: &str) -> Option<DateTime<Utc>> {
+    fn time_header(&self, name: &str) -> Option<Time> {
         Some(DateTime::parse_from_rfc2822(self.header(name)?).ok()?.to_utc())
     }
 }

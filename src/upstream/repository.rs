@@ -5,14 +5,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::StatusCode;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use url::Url;
 
 use super::github::GitHub;
 use super::{HttpError, Request};
 
-pub const PAGE_SIZE: usize = 100;
 /// The pauses between asking for a report, in units of `retry_delay`: about five minutes in all.
 const REPORT_PAUSES: [u32; 10] = [1, 2, 4, 8, 15, 30, 60, 60, 60, 60];
 
@@ -40,23 +38,9 @@ impl Repository {
     }
 }
 
-/// A list from its oldest item, so that what is created during a walk moves nothing.
-pub fn oldest_first(request: Request) -> Request {
-    request.query("per_page", PAGE_SIZE).query("sort", "created").query("direction", "asc")
-}
-
-/// The items of every page of a list.
-pub async fn all<T: DeserializeOwned>(github: &GitHub, first: Request) -> Result<Vec<T>, HttpError> {
-    let (mut pages, mut items) = (github.pages(first), Vec::new());
-    while let Some(page) = pages.next().await? {
-        items.extend(page.json::<Vec<T>>()?);
-    }
-    Ok(items)
-}
-
 /// Every repository of an organisation that the token can see.
 pub async fn of_organization(github: &GitHub, name: &str) -> Result<Vec<Repository>, HttpError> {
-    all(github, oldest_first(github.get(&format!("orgs/{name}/repos")))).await
+    github.all(github.oldest_first(&format!("orgs/{name}/repos"))).await
 }
 
 /// The repository that answers to `name` now. An old name leads to it until another takes that name.

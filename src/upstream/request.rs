@@ -10,9 +10,6 @@ use url::Url;
 use super::Credential;
 use crate::time::{self, Time};
 
-/// Well above the largest page of any API that is read into memory.
-const DEFAULT_BODY_LIMIT: u64 = 256 << 20;
-
 #[derive(Clone, Debug)]
 pub struct Request {
     pub(super) method: Method,
@@ -20,22 +17,12 @@ pub struct Request {
     pub(super) headers: HeaderMap,
     pub(super) body: Option<Bytes>,
     pub(super) credential: Option<Credential>,
-    pub(super) body_limit: u64,
     until: Option<Time>,
 }
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
-        let headers = HeaderMap::new();
-        Self {
-            method,
-            url,
-            headers,
-            body: None,
-            credential: None,
-            body_limit: DEFAULT_BODY_LIMIT,
-            until: None,
-        }
+        Self { method, url, headers: HeaderMap::new(), body: None, credential: None, until: None }
     }
 
     pub fn get(url: Url) -> Self {
@@ -70,12 +57,6 @@ impl Request {
 
     pub fn credential(mut self, credential: Option<Credential>) -> Self {
         self.credential = credential;
-        self
-    }
-
-    /// The most bytes of reply to hold in memory.
-    pub fn body_limit(mut self, bytes: u64) -> Self {
-        self.body_limit = bytes;
         self
     }
 

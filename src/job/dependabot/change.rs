@@ -4,9 +4,10 @@ use anyhow::{Context, Result, bail};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
+use super::fault::reason;
 use super::ledger::Ledger;
 use super::probe::{Answer, Probe};
-use super::{Target, login, reason};
+use super::{Target, login};
 use crate::alert::Kind;
 use crate::config::Config;
 use crate::job::alerts::{AlertName, repository_id};
@@ -48,10 +49,11 @@ impl Change {
 
 /// An error means that the alert is not known to be as it was wanted.
 pub async fn change(lake: &Lake, config: &Config, name: &AlertName, change: &Change) -> Result<Outcome> {
-    let target = Target::parse(&name.repository, 2, "a repository; write owner/name")?;
+    let target = Target::repository(&name.repository)?;
     let github = login(&Http::new(&config.http)?, config)?.scoped(target.scope());
-    let repository = repository::named(&github, target.name()).await?;
-    let stored = repository_id(&Session::new(lake, lake.head().await?)?, target.name()).await?;
+    let stored = async { repository_id(&Session::new(lake, lake.head().await?)?, target.name()).await };
+    let (repository, stored) = tokio::join!(repository::named(&github, target.name()), stored);
+    let (repository, stored) = (repository?, stored?);
     if stored.is_some_and(|stored| stored != repository.id) {
         bail!(
             "{target} is now the name of another repository than the lake knows by it, so nothing was changed; \

@@ -13,19 +13,14 @@ use crate::alert::sync_tables::{MEMO, Memo};
 use crate::alert::tables::{OBSERVATION, Observation};
 use crate::alert::{Envelope, Kind};
 use crate::digest;
-use crate::lake::Table;
+use crate::job::values::rows_if_stored;
 use crate::query::Session;
 use crate::time::{self, Time};
+use crate::upstream::name::AlertKey;
 use crate::upstream::repository::Repository;
 
 /// GitHub archives an alert two years after it closed. A week less allows for how it counts them.
 const ARCHIVED_AFTER: TimeDelta = TimeDelta::days(723);
-
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct AlertKey {
-    pub repository_id: i64,
-    pub alert_number: i64,
-}
 
 /// A row of the view `alert_known`.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -147,27 +142,26 @@ pub struct Known {
 impl Known {
     /// With `only`, just the alerts of that repository.
     pub async fn read(session: &Session, only: Option<i64>) -> Result<Self> {
-        let has = |table: &Table| session.snapshot().files(table).next().is_some();
-        let mut known = Self::default();
-        if has(&OBSERVATION) {
-            let filter = only.map(|id| format!("where repository_id = {id}")).unwrap_or_default();
-            let rows: Vec<KnownAlert> =
-                session.rows(&format!("select * from alert_known {filter}"), &[]).await?;
-            let key = |row: &KnownAlert| AlertKey {
-                repository_id: row.repository_id,
-                alert_number: row.alert_number,
-            };
-            known.alerts = rows.into_iter().map(|row| (key(&row), row)).collect();
-        }
-        if only.is_none() && has(&REPOSITORY) {
-            let rows: Vec<Sighting> = session.rows("select * from repository_state", &[]).await?;
-            known.repositories = rows.into_iter().map(|row| (row.repository_id, row)).collect();
-        }
-        if only.is_none() && has(&MEMO) {
-            let rows: Vec<Memo> = session.rows("select * from stored.dependabot_memo", &[]).await?;
-            known.memos = rows.into_iter().map(|row| (row.subject.clone(), row)).collect();
-        }
-        Ok(known)
+        let filter = only.map(|id| format!("where repository_id = {id}")).unwrap_or_default();
+        let alerts = format!("select * from alert_known {filter}");
+        let rest = async {
+            match only {
+                Some(_) => Ok(Default::default()),
+                None => tokio::try_join!(
+                    rows_if_stored::<Sighting>(session, &REPOSITORY, "select * from repository_state", &[]),
+                    rows_if_stored::<Memo>(session, &MEMO, "select * from stored.dependabot_memo", &[]),
+                ),
+            }
+        };
+        let (alerts, (repositories, memos)) =
+            tokio::try_join!(rows_if_stored::<KnownAlert>(session, &OBSERVATION, &alerts, &[]), rest)?;
+        let key =
+            |row: &KnownAlert| AlertKey { repository_id: row.repository_id, alert_number: row.alert_number };
+        Ok(Self {
+            alerts: alerts.into_iter().map(|row| (key(&row), row)).collect(),
+            repositories: repositories.into_iter().map(|row| (row.repository_id, row)).collect(),
+            memos: memos.into_iter().map(|row| (row.subject.clone(), row)).collect(),
+        })
     }
 
     pub fn alerts_of(&self, repository_id: i64) -> impl Iterator<Item = (&AlertKey, &KnownAlert)> {

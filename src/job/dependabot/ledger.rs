@@ -11,13 +11,14 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::known::{AlertKey, Gist, Known, Observed};
+use super::known::{Gist, Known, Observed};
 use crate::alert::repository::{REPOSITORY, Sighting};
 use crate::alert::sync_tables::{GAP, Gap, MEMO, MEMO_RETRACTION, Memo};
 use crate::alert::{Hosts, Kind, ObservationWriter};
 use crate::lake::{Lake, Snapshot, Transaction, new_versions};
 use crate::query::Session;
 use crate::time::{self, Time};
+use crate::upstream::name::AlertKey;
 use crate::upstream::repository::Repository;
 use crate::upstream::tables::{ATTEMPT, AttemptRow};
 

@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use url::Url;
 
-use super::known::{AlertKey, Known, Observed};
+use super::known::{Known, Observed};
 use super::{Job, Target};
 use crate::alert::Kind;
 use crate::digest;
-use crate::upstream::github::GitHub;
-use crate::upstream::repository::{PAGE_SIZE, Repository, oldest_first};
+use crate::upstream::github::{GitHub, PAGE_SIZE};
+use crate::upstream::name::AlertKey;
+use crate::upstream::repository::Repository;
 
 /// A page as it was last received.
 #[derive(Deserialize, Serialize)]
@@ -63,14 +64,14 @@ impl Job<'_> {
             None => (format!("orgs/{target}/dependabot/alerts"), format!("orgs/{target}")),
         };
         let is_private = repository.and_then(|repository| repository.private);
-        let mut pages = github.pages(oldest_first(github.get(&path)));
+        let mut pages = github.pages(github.oldest_first(&path));
         let (mut index, mut full_size, mut errors) = (0, PAGE_SIZE, Vec::new());
         while let Some(url) = pages.next_url().cloned() {
             let subject = format!("page/{subject}/{index}");
             let old = self.ledger.recall::<Page>(&subject).map(|(page, _)| page);
             let usable = old.as_ref().filter(|old| {
                 let is_same = old.url == url && old.is_private == is_private;
-                is_same && !self.options.is_full && old.is_enough(&self.ledger.known, full_size)
+                is_same && !self.is_full && old.is_enough(&self.ledger.known, full_size)
             });
             let (etag, next) = (usable.map(|old| old.etag.as_str()), usable.and_then(|old| old.next.clone()));
             let Some(reply) = pages.next_unless(etag, next).await? else { break };

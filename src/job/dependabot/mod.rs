@@ -4,46 +4,40 @@
 //! newer than the walk. Only news is stored. A walk that breaks proves no absence.
 
 pub mod change;
+mod fault;
 mod known;
 mod ledger;
 mod list;
 mod probe;
 mod redeliver;
 mod review;
+mod round;
 pub mod sbom;
 mod target;
 mod walk;
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
 use itertools::Itertools;
-use reqwest::StatusCode;
 
-use self::known::AlertKey;
+use self::fault::Unreadable;
 use self::ledger::Ledger;
+use self::round::{Round, Walk, problems};
 pub use self::target::DependabotConfig;
 use self::target::Target;
-use self::walk::Walk;
 use super::fold_alerts::fold_alerts;
-use super::sync::{Options, Summary};
-use crate::alert::{Kind, OtherHost};
+use super::sync::summary::Summary;
+use crate::alert::Kind;
 use crate::config::Config;
-use crate::lake::{self, Lake};
+use crate::lake::Lake;
 use crate::text::grouped;
-use crate::time::{self, Time};
-use crate::upstream::HttpError;
 use crate::upstream::github::GitHub;
 use crate::upstream::http::Http;
-use crate::upstream::tables::AttemptRow;
+use crate::upstream::name::AlertKey;
 
 const SOURCE: &str = "dependabot";
-
-/// An alert that is kept as evidence, but does not parse.
-#[derive(Debug, thiserror::Error)]
-#[error("set aside (see parse_error): {0}")]
-struct Unreadable(String);
 
 fn login(http: &Http, config: &Config) -> Result<GitHub> {
     let github = GitHub::from_env(http, &config.github)?;
@@ -51,66 +45,11 @@ fn login(http: &Http, config: &Config) -> Result<GitHub> {
     Ok(github)
 }
 
-/// Whether the next repository would fail in the same way.
-fn is_fatal(error: &anyhow::Error) -> bool {
-    match error.downcast_ref() {
-        Some(HttpError::RateLimited { .. } | HttpError::Local { .. }) => true,
-        Some(other) => other.status() == Some(StatusCode::UNAUTHORIZED),
-        None => error.is::<lake::Error>() || error.is::<OtherHost>(),
-    }
-}
-
-/// GitHub's answer without the address, which changes with a rename.
-fn reason(error: &HttpError) -> String {
-    match error {
-        HttpError::Refused { status, message, .. } => format!("{}: {message}", status.as_u16()),
-        other => other.to_string(),
-    }
-}
-
-/// One run of a source that goes target by target.
-struct Round<'a> {
-    source: &'static str,
-    targets: &'a [Target],
-    began_at: Time,
-}
-
-impl Round<'_> {
-    /// The row of `sync_window` for a target. `is_covered` moves its watermark to `began_at`.
-    fn attempt(&self, walk: &Walk, is_covered: bool, github: &GitHub) -> AttemptRow {
-        AttemptRow {
-            attempt_id: uuid::Uuid::new_v4().simple().to_string(),
-            run_started_at: self.began_at,
-            source: self.source.into(),
-            part: walk.target.to_string(),
-            parts: self.targets.iter().map(Target::to_string).collect(),
-            kind: "load".into(),
-            window_start: None,
-            window_end: walk.began_at,
-            covered_from: None,
-            covered_to: is_covered.then_some(walk.began_at),
-            status: if walk.errors.is_empty() { "succeeded" } else { "failed" }.into(),
-            error: walk.errors.first().map(|error| format!("{error:#}")),
-            replaces: Vec::new(),
-            stored_count: walk.stored_count.cast_signed(),
-            quota_remaining: github.http().quota().map(|quota| quota.remaining),
-            started_at: walk.began_at,
-            finished_at: time::now(),
-        }
-    }
-}
-
-fn problems(walks: &[Walk]) -> Vec<String> {
-    walks
-        .iter()
-        .flat_map(|walk| walk.errors.iter().map(|error| format!("{}: {error:#}", walk.target)))
-        .collect()
-}
-
 struct Job<'a> {
     lake: &'a Lake,
     config: &'a Config,
-    options: &'a Options,
+    /// Whether to trust no ETag and no earlier check.
+    is_full: bool,
     targets: &'a [Target],
     github: GitHub,
     progress: &'a ProgressBar,
@@ -126,20 +65,20 @@ struct Job<'a> {
 pub async fn sync(
     lake: &Lake,
     config: &Config,
-    options: &Options,
+    is_full: bool,
     http: &Http,
     progress: &ProgressBar,
 ) -> Result<Summary> {
     let (targets, github) = (&config.dependabot.targets()?, login(http, config)?);
     let (ledger, (present, readable, remarks)) = (Ledger::open(lake, None).await?, Default::default());
     let mut job =
-        Job { lake, config, options, targets, github, progress, ledger, present, readable, remarks };
+        Job { lake, config, is_full, targets, github, progress, ledger, present, readable, remarks };
     let mut summary = Summary { source: SOURCE, ..Summary::default() };
     // First, so that the walks that follow repair whatever cannot be sent again.
     if config.dependabot.redeliver {
         job.redeliver(&mut summary).await;
     }
-    let walks = job.walk_all().await;
+    let walks = job.walk_all(Round::new(SOURCE, targets, http)).await;
     job.ledger.commit().await?;
     if job.ledger.news_count() > 0 {
         fold_alerts(lake).await?;
@@ -155,19 +94,16 @@ impl<'a> Job<'a> {
         self.ledger.commit_if_due(self.config.sync.commit_interval).await
     }
 
-    async fn walk_all(&mut self) -> Vec<Walk<'a>> {
-        let round = Round { source: SOURCE, targets: self.targets, began_at: time::now() };
-        let (mut walks, mut is_stopped) = (Vec::new(), false);
+    async fn walk_all(&mut self, mut round: Round<'_>) -> Vec<Walk<'a>> {
+        let mut walks = Vec::new();
         for target in self.targets {
             self.progress.set_message(target.to_string());
             let (mut walk, before) = (Walk::new(target), self.ledger.news_count());
-            let outcome = match (is_stopped, target.is_organization()) {
-                (true, _) => Err(anyhow!("not tried")),
-                (false, true) => self.walk_organization(&mut walk).await,
-                (false, false) => self.walk_repository(&mut walk, &walks).await,
+            let error = match target.is_organization() {
+                true => round.try_to("its alerts", self.walk_organization(&mut walk)).await,
+                false => round.try_to("its alerts", self.walk_repository(&mut walk, &walks)).await,
             };
-            is_stopped |= outcome.as_ref().is_err_and(is_fatal);
-            walk.errors.extend(outcome.err());
+            walk.errors.extend(error);
             walk.stored_count = self.ledger.news_count().saturating_sub(before);
             walks.push(walk);
         }
@@ -176,16 +112,12 @@ impl<'a> Job<'a> {
         for walk in &mut walks {
             let (before, mut is_covered) = (self.ledger.news_count(), false);
             if walk.is_finished {
-                let outcome = match is_stopped {
-                    true => Err(anyhow!("its absent alerts were not asked for")),
-                    false => self.review(walk, &mut reached).await,
-                };
-                is_stopped |= outcome.is_err();
-                is_covered = outcome.is_ok() && !walk.errors.iter().any(anyhow::Error::is::<Unreadable>);
-                walk.errors.extend(outcome.err());
+                let error = round.try_to("its absent alerts", self.review(walk, &mut reached)).await;
+                is_covered = error.is_none() && !walk.errors.iter().any(anyhow::Error::is::<Unreadable>);
+                walk.errors.extend(error);
             }
             walk.stored_count += self.ledger.news_count().saturating_sub(before);
-            self.ledger.add_attempt(round.attempt(walk, is_covered, &self.github));
+            self.ledger.add_attempt(round.attempt(walk, is_covered));
         }
         walks
     }

@@ -3,11 +3,12 @@
 use anyhow::{Result, bail};
 use reqwest::StatusCode;
 
-use super::Unreadable;
-use super::known::{AlertKey, KnownAlert, Observed};
+use super::fault::{Unreadable, reason};
+use super::known::{KnownAlert, Observed};
 use super::ledger::Ledger;
 use crate::alert::Kind;
 use crate::upstream::github::GitHub;
+use crate::upstream::name::AlertKey;
 use crate::upstream::repository::{self, Repository};
 use crate::upstream::{HttpError, Reply};
 
@@ -56,9 +57,7 @@ impl Probe<'_> {
                 (Observed { body, ..self.observed(Kind::Api200, &reply) }, Answer::Present(reply.into()))
             }
             StatusCode::NOT_FOUND => (self.observed(Kind::Api404, &reply), Answer::NotFound),
-            StatusCode::FORBIDDEN => {
-                (refused(super::reason(&reply.refusal())), Answer::Forbidden(reply.refusal()))
-            }
+            StatusCode::FORBIDDEN => (refused(reason(&reply.refusal())), Answer::Forbidden(reply.refusal())),
             StatusCode::GONE => match self.doubt(ledger).await? {
                 None => (self.observed(Kind::Api410, &reply), Answer::Withdrawn),
                 Some(doubt) => {
@@ -83,7 +82,7 @@ impl Probe<'_> {
         }
         let list = glance(self.github, self.repository).await?;
         if list.status != StatusCode::OK {
-            return Ok(Some(format!("the repository's list answers {}", super::reason(&list.refusal()))));
+            return Ok(Some(format!("the repository's list answers {}", reason(&list.refusal()))));
         }
         let is_same = repository::named(self.github, full_name).await?.id == *id;
         Ok((!is_same).then(|| format!("{full_name} is now the name of another repository")))

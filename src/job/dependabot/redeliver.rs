@@ -8,18 +8,18 @@ use itertools::Itertools;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 
-use super::walk::denial;
-use super::{Job, is_fatal};
+use super::Job;
+use super::fault::{denial, is_fatal};
 use crate::alert::sync_tables::Gap;
 use crate::alert::tables::OBSERVATION;
 use crate::column;
-use crate::job::sync::Summary;
+use crate::job::sync::summary::Summary;
+use crate::job::values::values;
 use crate::query::{KeySet, Session};
 use crate::time::{self, Time};
 use crate::upstream::Request;
-use crate::upstream::github::{GitHub, Scope};
+use crate::upstream::github::Scope;
 use crate::upstream::http::Once;
-use crate::upstream::repository::{self, PAGE_SIZE};
 
 const TOO_OLD: &str = "it is older than the deliveries that GitHub keeps";
 
@@ -72,17 +72,6 @@ struct Tally {
     gaps: usize,
 }
 
-async fn all<T: serde::de::DeserializeOwned>(github: &GitHub, path: &str) -> Result<Vec<T>> {
-    Ok(repository::all(github, github.get(path).query("per_page", PAGE_SIZE)).await?)
-}
-
-/// The first column of a query's rows.
-async fn values<T: serde::de::DeserializeOwned>(session: &Session, sql: &str, of: &[&str]) -> Result<Vec<T>> {
-    let parameters = of.iter().map(|text| (*text).into()).collect_vec();
-    let rows: Vec<BTreeMap<String, Option<T>>> = session.rows(sql, &parameters).await?;
-    Ok(rows.into_iter().flat_map(BTreeMap::into_values).flatten().collect())
-}
-
 impl Job<'_> {
     pub(super) async fn redeliver(&mut self, summary: &mut Summary) {
         self.progress.set_message("redelivery");
@@ -123,7 +112,8 @@ impl Job<'_> {
             (values::<String>(session, sql, &[]).await?, Vec::new(), String::new());
         for target in self.targets {
             let path = format!("{}/{target}/hooks", if target.is_organization() { "orgs" } else { "repos" });
-            match all::<Listed>(&self.github.scoped(target.scope()), &path).await {
+            let github = self.github.scoped(target.scope());
+            match github.all::<Listed>(github.list(&path)).await.map_err(Into::into) {
                 Ok(listed) => {
                     let ids = listed.iter().map(|hook| hook.id.to_string()).filter(|id| own.contains(id));
                     hooks.extend(ids.map(|id| Hook::parse(&format!("{path}/{id}"))));
@@ -143,7 +133,7 @@ impl Job<'_> {
         let github = self.github.scoped(hook.scope.clone());
         let now = time::now();
         let horizon = now - TimeDelta::days(if github.config().is_enterprise_server() { 7 } else { 3 });
-        let mut tries: Vec<Try> = all(&github, &format!("{}/deliveries", hook.path)).await?;
+        let mut tries: Vec<Try> = github.all(github.list(&format!("{}/deliveries", hook.path))).await?;
         tries.sort_by_key(|one| (one.delivered_at, one.id));
         let subject = format!("hook/{}", hook.path);
         let (was_awaited, checked_at) = self.ledger.recall::<Awaited>(&subject).unzip();
@@ -158,7 +148,12 @@ impl Job<'_> {
             settled.extend(column::texts(&batch, "delivery_id")?.iter().flatten().map(String::from));
         }
         settled.extend(
-            values(session, "select delivery_id from webhook_gap where hook = $1", &[&hook.path]).await?,
+            values(
+                session,
+                "select delivery_id from webhook_gap where hook = $1",
+                &[hook.path.as_str().into()],
+            )
+            .await?,
         );
 
         let mut gaps = Vec::new();
@@ -176,7 +171,7 @@ impl Job<'_> {
                 let sql = "select max(observed_at) as at from stored.observation where kind = 'webhook'
                            and split_part(hook_scope, '/', -1) = $1 and observed_at < cast($2 as timestamptz)";
                 let listed_from = tries.first().map_or(now, |first| first.delivered_at);
-                values(session, sql, &[id, &time::show(listed_from)]).await?.pop()
+                values(session, sql, &[id.as_str().into(), time::show(listed_from).into()]).await?.pop()
             }
             _ => checked_at,
         };

@@ -6,15 +6,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, anyhow, bail};
 use chrono::TimeDelta;
 
-use super::known::{AlertKey, KnownAlert, Observed};
+use super::fault::{Unreadable, denial, is_fatal, reason};
+use super::known::{KnownAlert, Observed};
 use super::probe::{Answer, Probe, glance};
-use super::walk::{ARCHIVED, Walk, denial};
-use super::{Job, Target, Unreadable, is_fatal, reason};
+use super::round::Walk;
+use super::{Job, Target};
 use crate::alert::Kind;
 use crate::time::{self, Time};
 use crate::upstream::github::GitHub;
+use crate::upstream::name::AlertKey;
 use crate::upstream::repository::{self, Repository};
 
+const ARCHIVED: &str = "the repository is archived";
 const NOT_FOUND: &str = "the repository is deleted, or hidden from the token";
 /// An organisation's list does not tell a clean repository from an unreadable one, and asking costs a request.
 const RECHECK_AFTER: TimeDelta = TimeDelta::days(1);
@@ -98,7 +101,7 @@ impl Job<'_> {
     /// The absent alerts of a repository that it is time to ask for.
     fn due(&self, id: i64) -> Vec<AlertKey> {
         let is_due = |key: AlertKey, alert: &KnownAlert| {
-            let Some(since) = alert.missing_since.filter(|_| !self.options.is_full) else { return true };
+            let Some(since) = alert.missing_since.filter(|_| !self.is_full) else { return true };
             let wait = ((time::now() - since) / PROBE_WAIT_DIVISOR).min(LONGEST_PROBE_WAIT);
             self.ledger.recall::<()>(&probe_subject(key)).is_none_or(|((), at)| time::now() - at >= wait)
         };
@@ -127,7 +130,7 @@ impl Job<'_> {
         let last = self.ledger.known.repositories.get(&id).map(|old| old.unreadable_reason.clone());
         if let Some(((was_listed, reason), at)) = self.ledger.recall::<(bool, Option<String>)>(&subject)
             && time::now() - at < RECHECK_AFTER
-            && !self.options.is_full
+            && !self.is_full
             && (was_listed, Some(&reason)) == (case.is_listed, last.as_ref())
             && (if reason.is_some() { !is_read } else { !has_due && case.is_listed })
         {

@@ -4,24 +4,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use futures::{StreamExt, stream};
 use indicatif::ProgressBar;
 use serde::Deserialize;
 
-use super::walk::Walk;
-use super::{Round, is_fatal, login, problems};
+use super::fault::is_fatal;
+use super::login;
+use super::round::{Round, Walk, problems};
 use crate::alert::Hosts;
 use crate::config::Config;
 use crate::digest;
 use crate::inventory::document::File;
 use crate::inventory::sbom::Sbom;
 use crate::job::inventory::{Edit, NewSbom, TRACKED};
-use crate::job::sync::Summary;
+use crate::job::sync::summary::Summary;
 use crate::lake::Lake;
 use crate::query::Session;
 use crate::text::grouped;
-use crate::time;
 use crate::upstream::github::GitHub;
 use crate::upstream::http::Http;
 use crate::upstream::repository::{self, Repository};
@@ -55,24 +55,19 @@ struct Job<'a> {
 
 pub async fn sync(lake: &Lake, config: &Config, http: &Http, progress: &ProgressBar) -> Result<Summary> {
     let (targets, github) = (config.dependabot.targets()?, login(http, config)?);
-    let round = Round { source: SOURCE, targets: &targets, began_at: time::now() };
+    let mut round = Round::new(SOURCE, &targets, http);
     let (reached, unchanged, without_graph) = Default::default();
     let mut job = Job { lake, config, progress, reached, unchanged, without_graph };
-    let (mut walks, mut is_stopped) = (Vec::new(), false);
+    let mut walks = Vec::new();
     for target in &targets {
         let mut walk = Walk::new(target);
-        let outcome = match is_stopped {
-            true => Err(anyhow!("not tried")),
-            false => job.follow(&github.scoped(target.scope()), &mut walk).await,
-        };
-        is_stopped |= outcome.as_ref().is_err_and(is_fatal);
-        walk.errors.extend(outcome.err());
+        let error = round.try_to("its SBOMs", job.follow(&github.scoped(target.scope()), &mut walk)).await;
+        walk.errors.extend(error);
         walks.push(walk);
     }
     loop {
         let transaction = lake.begin("sync").await?;
-        transaction
-            .put(&ATTEMPT, walks.iter().map(|walk| round.attempt(walk, walk.errors.is_empty(), &github)))?;
+        transaction.put(&ATTEMPT, walks.iter().map(|walk| round.attempt(walk, walk.errors.is_empty())))?;
         if transaction.commit().await?.is_settled() {
             break;
         }

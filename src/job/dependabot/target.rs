@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 
 use crate::upstream::github::Scope;
+use crate::upstream::name;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,10 +34,8 @@ impl DependabotConfig {
             self.has_targets(),
             "nothing to follow: give --org NAME or --repository OWNER/NAME, or set `orgs` or `repositories` in [dependabot]"
         );
-        let orgs =
-            self.orgs.iter().map(|name| Target::parse(name, 1, "an organisation; give its name alone"));
-        let repositories =
-            self.repositories.iter().map(|name| Target::parse(name, 2, "a repository; write owner/name"));
+        let orgs = self.orgs.iter().map(|text| name::organization(text).map(Target).map_err(Error::msg));
+        let repositories = self.repositories.iter().map(|text| Target::repository(text));
         orgs.chain(repositories).process_results(|targets| targets.unique().collect())
     }
 }
@@ -46,14 +45,8 @@ impl DependabotConfig {
 pub struct Target(String);
 
 impl Target {
-    pub(super) fn parse(text: &str, parts: usize, what: &str) -> Result<Self> {
-        let name = text.trim().to_lowercase();
-        let is_word = |word: &str| {
-            !matches!(word, "" | "." | "..")
-                && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        };
-        ensure!(name.split('/').count() == parts && name.split('/').all(is_word), "`{text}` is not {what}");
-        Ok(Self(name))
+    pub(super) fn repository(text: &str) -> Result<Self> {
+        name::repository(text).map(Self).map_err(Error::msg)
     }
 
     pub fn name(&self) -> &str {

@@ -1,47 +1,11 @@
 //! The first half of a sync: each target's repositories and alerts, as its lists give them.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
-use reqwest::StatusCode;
 
-use super::{Job, Target, Unreadable, is_fatal, reason};
-use crate::time::{self, Time};
-use crate::upstream::HttpError;
-use crate::upstream::repository::{self, Repository};
-
-pub const ARCHIVED: &str = "the repository is archived";
-
-/// One target's part in a sync.
-pub struct Walk<'a> {
-    pub target: &'a Target,
-    /// No request of the walk left before this, so an absence is dated by it.
-    pub began_at: Time,
-    /// The repositories that it reached, with GitHub's description where a list gave one.
-    pub repositories: BTreeMap<i64, Option<Repository>>,
-    /// Whether its list of alerts was read to the end. If not, it proves no absence.
-    pub is_finished: bool,
-    pub errors: Vec<anyhow::Error>,
-    pub stored_count: u64,
-}
-
-impl<'a> Walk<'a> {
-    pub fn new(target: &'a Target) -> Self {
-        let (repositories, errors) = Default::default();
-        Self { target, began_at: time::now(), repositories, is_finished: false, errors, stored_count: 0 }
-    }
-
-    fn finish(&mut self, unreadable: Vec<String>) {
-        self.is_finished = true;
-        self.errors.extend(unreadable.into_iter().map(|error| Unreadable(error).into()));
-    }
-}
-
-/// The error, if it says that this token may not read something that may well exist.
-pub fn denial(error: &anyhow::Error) -> Option<&HttpError> {
-    let statuses = [StatusCode::FORBIDDEN, StatusCode::NOT_FOUND].map(Some);
-    error.downcast_ref::<HttpError>().filter(|error| statuses.contains(&error.status()))
-}
+use super::Job;
+use super::fault::{denial, is_fatal, reason};
+use super::round::Walk;
+use crate::upstream::repository;
 
 impl Job<'_> {
     pub(super) async fn walk_organization(&mut self, walk: &mut Walk<'_>) -> Result<()> {

@@ -82,7 +82,7 @@ async fn commit(lake: &Lake, batch: &[Waiting]) -> Result<Vec<Outcome>> {
             let mut hosts = Hosts::default();
             hosts.add(row);
             if let Err(error) = hosts.claim(&mut transaction) {
-                tracing::error!(delivery_id = ?row.delivery_id.as_deref().unwrap_or_default(), %error, "refused a delivery");
+                tracing::error!(delivery_id = ?row.delivery_id.as_deref().unwrap_or_default(), error = error.to_string(), "refused a delivery");
                 outcomes.push(Err(Refusal::OtherHost));
                 continue;
             }

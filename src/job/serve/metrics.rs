@@ -14,17 +14,19 @@ use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 
 use crate::job::alerts::Summary;
-use crate::job::sync;
+use crate::job::sync::status::{self, SourceStatus};
 use crate::lake::Lake;
 use crate::query::{Session, catalog};
 use crate::time;
+
+type Figures = (Summary, Vec<SourceStatus>);
 
 #[derive(Clone)]
 pub struct Metrics {
     lake: Lake,
     queries: Handle,
-    /// The counts, and the commit that they are for. The lock also lets one scrape run at a time.
-    known: Arc<Mutex<Option<(u64, Summary)>>>,
+    /// The figures, and the commit that they are for. The lock also lets one scrape run at a time.
+    known: Arc<Mutex<Option<(u64, Figures)>>>,
 }
 
 pub async fn scrape(State(metrics): State<Metrics>) -> Response {
@@ -48,9 +50,9 @@ impl Metrics {
         let mut known = self.known.lock().await;
         let session = Session::new(&self.lake, self.lake.head().await?)?;
         let commit = session.snapshot().number;
-        let summary = match known.take() {
-            Some((known_at, summary)) if known_at == commit => summary,
-            _ => Summary::read(&session).await?,
+        let (summary, sources) = match known.take() {
+            Some((known_at, figures)) if known_at == commit => figures,
+            _ => tokio::try_join!(Summary::read(&session), status::read(&session))?,
         };
         let mut registry = Registry::with_prefix("vulnlake");
         add_counts(&mut registry, &summary.metrics);
@@ -58,9 +60,9 @@ impl Metrics {
             let age = ConstGauge::new((time::now() - received_at).as_seconds_f64());
             registry.register("last_delivery_age_seconds", "The time since the last webhook delivery", age);
         }
-        *known = Some((commit, summary));
         registry.register("lake_commit", "The newest commit", ConstGauge::new(commit.cast_signed()));
-        sync::status::register(&mut registry, &sync::status::read(&session).await?);
+        status::register(&mut registry, &sources);
+        *known = Some((commit, (summary, sources)));
 
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry)?;

@@ -1,18 +1,12 @@
 //! What a full read of a source shows about the lake. Findings are reported; no record is ended by them.
 
 use anyhow::Result;
-use datafusion::common::ScalarValue;
 use itertools::Itertools;
 
 use super::run::Run;
-use super::stored::texts;
+use super::stored::{texts, time_value};
 use crate::text::grouped;
-use crate::time::Time;
 use crate::upstream::tables::Finding;
-
-pub fn time_value(time: Time) -> ScalarValue {
-    ScalarValue::TimestampMicrosecond(Some(time.timestamp_micros()), Some("UTC".into()))
-}
 
 /// Records what the finished audit `run` found, and says it in words. Nothing counts as missed
 /// unless the source `was_synced` before.

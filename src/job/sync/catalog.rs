@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::attempt::{Ending, Kind, WHOLE};
-use super::commit::Delivery;
+use super::outbox::Delivery;
 use super::run::Run;
 use crate::upstream::catalog;
 use crate::upstream::http::Http;

@@ -6,9 +6,10 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::attempt::{Attempt, Ending, Kind, WHOLE};
-use super::plan::{Span, delta};
+use super::outbox::Note;
+use super::plan::Span;
 use super::records::{Fetches, Served};
-use super::run::{Note, Run};
+use super::run::Run;
 use super::stored::Stamps;
 use crate::time::Time;
 use crate::upstream::Fetched;
@@ -50,7 +51,7 @@ impl Syncer<'_> {
             Ok((Ending::through(through), vec![run.note(BASELINE, baseline.name)]))
         };
         run.conclude(&attempt, loaded.await)?;
-        run.listed_through(through - delta(self.config.overlap));
+        run.listed_through(through - self.config.overlap);
         run.flush().await;
         attempt.import_error.get().map_or(Ok(through), |error| Err(anyhow::anyhow!("{error}")))
     }
@@ -90,7 +91,7 @@ impl Syncer<'_> {
         let stamps = Stamps::read(self.run).await?;
         let stamps = stamps.by_id();
         let mut wanted = HashMap::<_, Option<Time>>::default();
-        for entry in log.iter().filter(|entry| entry.fetch_time >= reached - delta(self.config.overlap)) {
+        for entry in log.iter().filter(|entry| entry.fetch_time >= reached - self.config.overlap) {
             for (id, listed) in entry.changes() {
                 let stored = stamps.get(id).copied();
                 // An entry that is news is followed even under a known stamp.

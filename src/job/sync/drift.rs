@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use foldhash::HashMap;
+use futures::future::try_join_all;
 use serde_json::Value;
 
 use crate::advisory::Source;
@@ -76,36 +77,39 @@ impl Shape {
 
 /// Examines the revisions that `transaction` adds for these sources.
 pub(super) async fn examine(transaction: &mut Transaction, sources: &[&str]) -> Result<Vec<Drift>> {
-    let (mut drifts, seen_at) = (Vec::new(), time::now());
-    for source in sources.iter().filter_map(|name| Source::named(name)) {
-        let preview = transaction.preview().await?;
-        let sql = format!(
-            "select source_id, raw_json from stored.revision where lake_commit = {} and source = $1 limit {EXAMINED}",
-            preview.number
-        );
-        let session = Session::new(transaction.lake(), preview)?.single_threaded();
-        let (shape, mut counts) = (Shape::of(source), BTreeMap::new());
-        for batch in session.batches(&sql, &[source.name().into()]).await? {
-            for (id, json) in
-                column::texts(&batch, "source_id")?.iter().zip(column::texts(&batch, "raw_json")?)
-            {
-                let record = json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-                for surprise in shape.surprises(&record) {
-                    counts.entry(surprise).or_insert_with(|| (0, id.unwrap_or_default().to_owned())).0 += 1;
-                }
+    let sources: Vec<_> = sources.iter().filter_map(|name| Source::named(name)).collect();
+    if sources.is_empty() {
+        return Ok(Vec::new());
+    }
+    let preview = transaction.preview().await?;
+    let session = Session::new(transaction.lake(), preview)?.single_threaded();
+    let drifts = try_join_all(sources.into_iter().map(|source| examine_source(&session, source))).await?;
+    Ok(drifts.into_iter().flatten().collect())
+}
+
+async fn examine_source(session: &Session, source: Source) -> Result<Vec<Drift>> {
+    let sql = format!(
+        "select source_id, raw_json from stored.revision where lake_commit = {} and source = $1 limit {EXAMINED}",
+        session.snapshot().number
+    );
+    let (shape, mut counts, seen_at) = (Shape::of(source), BTreeMap::new(), time::now());
+    for batch in session.batches(&sql, &[source.name().into()]).await? {
+        for (id, json) in column::texts(&batch, "source_id")?.iter().zip(column::texts(&batch, "raw_json")?) {
+            let record = json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+            for surprise in shape.surprises(&record) {
+                counts.entry(surprise).or_insert_with(|| (0, id.unwrap_or_default().to_owned())).0 += 1;
             }
         }
-        drifts.extend(counts.into_iter().take(MOST_FIELDS).map(
-            |((field, kind), (record_count, example_id))| Drift {
-                source: source.name().into(),
-                expected_type: shape.0.get(field.as_str()).map(|&kind| kind.into()),
-                field,
-                found_type: kind.into(),
-                record_count,
-                example_id,
-                seen_at,
-            },
-        ));
     }
-    Ok(drifts)
+    let drifts =
+        counts.into_iter().take(MOST_FIELDS).map(|((field, kind), (record_count, example_id))| Drift {
+            source: source.name().into(),
+            expected_type: shape.0.get(field.as_str()).map(|&kind| kind.into()),
+            field,
+            found_type: kind.into(),
+            record_count,
+            example_id,
+            seen_at,
+        });
+    Ok(drifts.collect())
 }

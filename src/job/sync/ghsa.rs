@@ -10,12 +10,13 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::attempt::{Attempt, Ending, Kind, is_permanent};
-use super::plan::{self, Span, Window, delta};
-use super::run::{Note, Run};
+use super::outbox::Note;
+use super::plan::{self, Span, Window};
+use super::run::Run;
 use super::windows::{self, Dated};
 use crate::time::Time;
-use crate::upstream::ghsa::{self, AdvisoryType, GhsaConfig, Listing, PAGE_SIZE};
-use crate::upstream::github::{GitHub, Pages};
+use crate::upstream::ghsa::{self, AdvisoryType, GhsaConfig, Listing};
+use crate::upstream::github::{GitHub, PAGE_SIZE, Pages};
 use crate::upstream::{HttpError, Request};
 
 /// How far a first load has come.
@@ -62,12 +63,11 @@ impl Syncer<'_> {
         windows::walk(run, part, plan::windows(&covered, run.now, config.overlap, config.window), self)
             .await?;
 
-        let rechecked_at = run.recall::<Time>(&self.key("rechecked_at"));
         if let Some(reached) = reached
-            && rechecked_at.is_none_or(|at| run.now - at >= delta(config.recheck_interval))
+            && run.is_due(&self.key("rechecked_at"), config.recheck_interval)
         {
             let attempt = run.attempt(part, Kind::Recheck);
-            run.conclude(&attempt, self.recheck(&attempt, reached - delta(config.recheck_span)).await)?;
+            run.conclude(&attempt, self.recheck(&attempt, reached - config.recheck_span).await)?;
         }
         Ok(())
     }
@@ -97,7 +97,7 @@ impl Syncer<'_> {
                 let bookmark = next.map(|next| run.note(&key, Bookmark { started_at, next }));
                 run.list(content.ids);
                 run.deliver(&attempt, content.payload, bookmark.into_iter().collect()).await;
-                run.progress.inc(1);
+                run.progress().inc(1);
             }
             Ok(())
         }

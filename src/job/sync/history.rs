@@ -10,10 +10,9 @@ use serde_json::value::RawValue;
 use tokio::sync::Mutex;
 
 use super::attempt::Attempt;
-use super::audit::time_value;
-use super::commit::Delivery;
-use super::run::{Note, Run};
-use super::stored::texts;
+use super::outbox::{Delivery, Note};
+use super::run::Run;
+use super::stored::{texts, time_value};
 use crate::digest::{sha256, short};
 use crate::time::{self, Time};
 use crate::upstream::tables::NvdChange;

@@ -13,8 +13,9 @@ use tracing::warn;
 
 use super::attempt::{Attempt, Ending, Kind, WHOLE};
 use super::history::History;
-use super::plan::{self, Span, Window, delta};
-use super::run::{Note, Run};
+use super::outbox::Note;
+use super::plan::{self, Span, Window};
+use super::run::Run;
 use super::windows::{self, Dated};
 use crate::time::Time;
 use crate::upstream::nvd::{Endpoint, FeedMeta, LONGEST_WINDOW, Nvd, NvdConfig, Page};
@@ -68,10 +69,7 @@ impl Syncer<'_> {
     async fn sync(&self) -> Result<()> {
         let Self { run, config, .. } = self;
         let mut covered = run.covered(WHOLE);
-        let reloaded_at = run.recall::<Time>(RELOADED_AT);
-        if self.needs_everything()
-            || reloaded_at.is_none_or(|at| run.now - at >= delta(config.reload_interval))
-        {
+        if self.needs_everything() || run.is_due(RELOADED_AT, config.reload_interval) {
             match self.feeds().await {
                 Feeds::Through(to) => covered.push(Span { from: None, to }),
                 // What changes from here on need not wait for the failed feed.
@@ -151,7 +149,7 @@ impl Syncer<'_> {
                 }
                 Err(error) => failure = failure.or(Some(error)),
             }
-            run.progress.inc(1);
+            run.progress().inc(1);
         }
         if let Some(error) = failure {
             run.end(&attempt, Ending::Failed(error.to_string()), Vec::new());
@@ -181,8 +179,8 @@ impl Syncer<'_> {
                 run.list(page.ids.iter().flatten());
                 let bookmark = (!run.is_audit && at.total > 0).then(|| run.note(BOOKMARK, at));
                 self.deliver(&attempt, page, None, bookmark.into_iter().collect()).await?;
-                run.progress.set_length(at.total);
-                run.progress.set_position(at.offset);
+                run.progress().set_length(at.total);
+                run.progress().set_position(at.offset);
                 if at.total == 0 {
                     return Ok((Ending::Empty, Vec::new()));
                 } else if at.offset >= at.total {
@@ -245,7 +243,7 @@ impl Dated for Syncer<'_> {
     async fn fetch(&self, attempt: &Arc<Attempt>, mut window: Window) -> Result<(Ending, Vec<Note>)> {
         let (mut start, mut total) = (window.start, 0);
         loop {
-            let end = window.end.min(start + delta(LONGEST_WINDOW));
+            let end = window.end.min(start + LONGEST_WINDOW);
             let page = self.nvd.page(self.endpoint(), Some((start, end)), 0).await?;
             if page.total > self.config.huge_window
                 && let Feeds::Through(through) = self.feeds().await

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use chrono::TimeDelta;
-
 use crate::time::Time;
 
 /// Modification time whose changes have all been fetched.
@@ -23,15 +21,9 @@ pub struct Window {
     pub end: Time,
 }
 
-/// A configured span of time. One too long for a date is longer than any history.
-pub fn delta(duration: Duration) -> TimeDelta {
-    const CENTURY: TimeDelta = TimeDelta::days(36_500);
-    TimeDelta::from_std(duration).map_or(CENTURY, |delta| delta.min(CENTURY))
-}
-
 /// The windows for each gap between `covered` spans and for the time since the last, oldest first.
 pub fn windows(covered: &[Span], now: Time, overlap: Duration, length: Duration) -> Vec<Window> {
-    let length = delta(length).max(TimeDelta::minutes(1));
+    let length = length.max(Duration::from_mins(1));
     let mut spans = covered.to_vec();
     spans.sort();
     let Some(mut reached) = spans.first().map(|span| span.to) else { return Vec::new() };
@@ -49,7 +41,7 @@ pub fn windows(covered: &[Span], now: Time, overlap: Duration, length: Duration)
 
     let mut windows = Vec::new();
     for (from, to) in gaps {
-        let mut window = Window { start: from - delta(overlap), new_from: from, end: to.min(from + length) };
+        let mut window = Window { start: from - overlap, new_from: from, end: to.min(from + length) };
         windows.push(window);
         while window.end < to {
             window = Window { start: window.end, new_from: window.end, end: to.min(window.end + length) };
@@ -64,8 +56,8 @@ mod tests {
     use super::*;
 
     /// Plans with an overlap of 2 hours and windows of 10. All times are hours.
-    fn plan(covered: &[(Option<i64>, i64)], now: i64) -> Vec<[i64; 3]> {
-        let at = |hour| Time::UNIX_EPOCH + TimeDelta::hours(hour);
+    fn plan(covered: &[(Option<u64>, u64)], now: u64) -> Vec<[i64; 3]> {
+        let at = |hour| Time::UNIX_EPOCH + Duration::from_hours(hour);
         let spans: Vec<_> =
             covered.iter().map(|(from, to)| Span { from: from.map(at), to: at(*to) }).collect();
         let planned = windows(&spans, at(now), Duration::from_hours(2), Duration::from_hours(10));

@@ -35,11 +35,11 @@ impl Fetches {
         parallelism: usize,
         fetches: Vec<impl Future<Output = (&'a str, Result<Served>)>>,
     ) -> Self {
-        run.progress.inc_length(fetches.len() as u64);
+        run.progress().inc_length(fetches.len() as u64);
         let mut results = pin!(stream::iter(fetches).buffer_unordered(parallelism.max(1)));
         let (mut outcome, mut failures) = (Self::default(), 0);
         while let Some((id, served)) = results.next().await {
-            run.progress.inc(1);
+            run.progress().inc(1);
             failures = if served.is_ok() { 0 } else { failures + 1 };
             match served {
                 Ok(Served::AsAnnounced) => {}

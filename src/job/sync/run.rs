@@ -3,95 +3,44 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
 use anyhow::Result;
 use foldhash::HashSet;
 use indicatif::ProgressBar;
 use itertools::Itertools;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::attempt::{Attempt, Ending, Kind};
-use super::commit::{Delivery, End, Outbox};
+use super::outbox::{Delivery, End, Note, Outbox};
 use super::plan::{Span, Window};
+use super::state::{Held, State};
 use crate::lake::Lake;
 use crate::query::Session;
 use crate::time::{self, Time};
 use crate::upstream::Payload;
 use crate::upstream::http::Http;
-use crate::upstream::tables::{ATTEMPT, Finding, HOLD};
+use crate::upstream::tables::Finding;
 
 /// A source waits for a commit once it has this much in memory.
 const PENDING_BYTES: usize = 64 << 20;
-
-/// A small fact for the next run, such as an ETag. It is kept only if what came with it was stored.
-#[derive(Debug)]
-pub struct Note {
-    pub key: String,
-    pub json: String,
-}
-
-/// What earlier runs have left, for all sources.
-#[derive(Debug, Default)]
-pub struct State {
-    covered: Vec<Covered>,
-    held: Vec<Held>,
-    held_hashes: HashSet<(String, String, String)>,
-    notes: BTreeMap<String, String>,
-}
-
-#[derive(Debug, Deserialize)]
-struct Covered {
-    source: String,
-    part: String,
-    covered_from: Option<Time>,
-    covered_to: Time,
-}
-
-/// A record that still does not parse, and the attempt that fetched it.
-#[derive(Debug, Deserialize)]
-struct Held {
-    source: String,
-    part: String,
-    attempt_id: String,
-    raw_hash: String,
-    held_at: Option<Time>,
-    /// Only an attempt by date has these.
-    window_start: Option<Time>,
-    window_end: Option<Time>,
-}
-
-impl State {
-    pub async fn read(lake: &Lake) -> Result<Arc<Self>> {
-        let head = lake.head().await?;
-        let mut state = Self { notes: head.properties.clone(), ..Self::default() };
-        let session = Session::new(lake, head.clone())?.single_threaded();
-        if head.files(&ATTEMPT).next().is_some() {
-            state.covered = session.rows("select * from sync_coverage", &[]).await?;
-        }
-        if head.files(&HOLD).next().is_some() {
-            state.held = session.rows("select * from sync_held_record", &[]).await?;
-        }
-        let key = |held: &Held| (held.source.clone(), held.part.clone(), held.raw_hash.clone());
-        state.held_hashes = state.held.iter().map(key).collect();
-        Ok(Arc::new(state))
-    }
-
-    pub fn holds(&self, source: &str, part: &str, raw_hash: &str) -> bool {
-        self.held_hashes.contains(&(source.into(), part.into(), raw_hash.into()))
-    }
-
-    pub fn has_synced(&self, source: &str) -> bool {
-        self.covered.iter().any(|covered| covered.source == source && covered.covered_from.is_none())
-    }
-}
 
 /// The ids that a source listed during an audit, and the time up to which that listing is complete.
 #[derive(Debug, Default)]
 pub struct Listing {
     pub ids: HashSet<String>,
     pub through: Option<Time>,
+}
+
+/// One of the lines of work that run side by side. Its runs follow one another.
+pub struct Track<'a> {
+    pub lake: &'a Lake,
+    pub outbox: Outbox,
+    pub progress: &'a ProgressBar,
+    /// Counts this track's requests alone.
+    pub http: Http,
 }
 
 pub struct Run<'a> {
@@ -101,12 +50,8 @@ pub struct Run<'a> {
     pub now: Time,
     /// Whether to read everything again, trusting no note.
     pub is_audit: bool,
-    pub progress: &'a ProgressBar,
-    lake: &'a Lake,
-    outbox: &'a Outbox,
+    track: &'a Track<'a>,
     state: Arc<State>,
-    /// The client whose quota is recorded.
-    metered: Option<Http>,
     pending_bytes: AtomicUsize,
     has_failed: AtomicBool,
     listing: Mutex<Listing>,
@@ -116,51 +61,25 @@ impl<'a> Run<'a> {
     pub fn new(
         source: &'static str,
         parts: Vec<String>,
-        lake: &'a Lake,
-        outbox: &'a Outbox,
+        track: &'a Track,
         state: Arc<State>,
-        progress: &'a ProgressBar,
+        is_audit: bool,
     ) -> Self {
-        let (pending_bytes, has_failed, listing) = Default::default();
-        let now = time::now();
-        let (is_audit, metered) = (false, None);
-        Self {
-            source,
-            parts,
-            now,
-            is_audit,
-            progress,
-            lake,
-            outbox,
-            state,
-            metered,
-            pending_bytes,
-            has_failed,
-            listing,
-        }
+        let (now, (pending_bytes, has_failed, listing)) = (time::now(), Default::default());
+        Self { source, parts, now, is_audit, track, state, pending_bytes, has_failed, listing }
     }
 
-    pub fn auditing(self) -> Self {
-        Self { is_audit: true, ..self }
-    }
-
-    pub fn metering(self, metered: Option<Http>) -> Self {
-        Self { metered, ..self }
+    pub fn progress(&self) -> &ProgressBar {
+        self.track.progress
     }
 
     pub fn covered(&self, part: &str) -> Vec<Span> {
-        let own =
-            self.state.covered.iter().filter(|covered| covered.source == self.source && covered.part == part);
-        own.map(|covered| Span { from: covered.covered_from, to: covered.covered_to }).collect()
+        self.state.covered(self.source, part)
     }
 
     /// The time up to which everything has been fetched. `None` until a first load has finished.
     pub fn reached(&self, part: &str) -> Option<Time> {
         self.covered(part).into_iter().find(|span| span.from.is_none()).map(|span| span.to)
-    }
-
-    fn held(&self, part: &str) -> impl Iterator<Item = &Held> {
-        self.state.held.iter().filter(move |held| held.source == self.source && held.part == part)
     }
 
     /// The windows to ask for again because a record in them does not parse, each with its attempts.
@@ -169,17 +88,22 @@ impl<'a> Run<'a> {
             let window = Window { start: held.window_start?, new_from: held.held_at?, end: held.window_end? };
             Some((window, held.attempt_id.clone()))
         };
-        self.held(part).filter_map(window).unique().into_group_map().into_iter().collect()
+        self.state.held(self.source, part).filter_map(window).unique().into_group_map().into_iter().collect()
     }
 
     /// The attempts whose bad records hold a part's watermark.
     pub fn held_attempts(&self, part: &str) -> Vec<String> {
-        self.held(part).map(|held| &held.attempt_id).unique().cloned().collect()
+        self.state.held(self.source, part).map(|held| &held.attempt_id).unique().cloned().collect()
     }
 
     /// What an earlier run noted under `key`. An audit has no memory.
     pub fn recall<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         serde_json::from_str(self.state.notes.get(&self.note_key(key)).filter(|_| !self.is_audit)?).ok()
+    }
+
+    /// Whether the time noted under `key` is `interval` ago or more, or none is.
+    pub fn is_due(&self, key: &str, interval: Duration) -> bool {
+        self.recall::<Time>(key).is_none_or(|at| at <= self.now - interval)
     }
 
     pub fn note(&self, key: &str, value: impl Serialize) -> Note {
@@ -216,7 +140,8 @@ impl<'a> Run<'a> {
     }
 
     fn new_attempt(&self, part: &str, kind: Kind) -> Attempt {
-        let watermark = self.held(part).map(|held| held.held_at).fold(self.reached(part), Option::min);
+        let watermark =
+            self.state.held(self.source, part).map(|held| held.held_at).fold(self.reached(part), Option::min);
         Attempt {
             id: Uuid::new_v4().simple().to_string(),
             source: self.source,
@@ -238,7 +163,7 @@ impl<'a> Run<'a> {
     }
 
     pub async fn send(&self, bytes: usize, delivery: Delivery) {
-        self.outbox.send(delivery);
+        self.track.outbox.send(delivery);
         if self.pending_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > PENDING_BYTES {
             self.flush().await;
         }
@@ -251,9 +176,9 @@ impl<'a> Run<'a> {
             parts: self.parts.clone(),
             run_started_at: self.now,
             finished_at: time::now(),
-            quota_remaining: self.metered.as_ref().and_then(Http::quota).map(|quota| quota.remaining),
+            quota_remaining: self.track.http.quota(),
         };
-        self.outbox.send(Delivery { end: Some(end), notes, ..Delivery::of(attempt) });
+        self.track.outbox.send(Delivery { end: Some(end), notes, ..Delivery::of(attempt) });
     }
 
     /// Ends an attempt by its result, and passes on an error that the caller may want to stop at.
@@ -269,25 +194,25 @@ impl<'a> Run<'a> {
     }
 
     pub fn report(&self, findings: Vec<Finding>) {
-        self.outbox.send_findings(findings);
+        self.track.outbox.send_findings(findings);
     }
 
     /// Waits until everything handed in is committed.
     pub async fn flush(&self) {
-        self.outbox.flush().await;
+        self.track.outbox.flush().await;
         self.pending_bytes.store(0, Ordering::Relaxed);
     }
 
     /// The lake as it is now.
     pub async fn session(&self) -> Result<Session> {
-        Session::new(self.lake, self.lake.head().await?)
+        Session::new(self.track.lake, self.track.lake.head().await?)
     }
 
     /// Shows what the source is doing, and how many steps that takes.
     pub fn step(&self, what: impl Into<String>, steps: usize) {
-        self.progress.set_message(what.into());
-        self.progress.set_position(0);
-        self.progress.set_length(steps as u64);
+        self.progress().set_message(what.into());
+        self.progress().set_position(0);
+        self.progress().set_length(steps as u64);
     }
 
     /// Tells an audit that the source lists these ids.

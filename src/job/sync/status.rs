@@ -8,8 +8,9 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use serde::{Deserialize, Serialize};
 
+use crate::job::values::rows_if_stored;
 use crate::query::Session;
-use crate::time::Time;
+use crate::time::{self, Time};
 use crate::upstream::tables::ATTEMPT;
 
 /// A row of the view `sync_status`.
@@ -27,13 +28,11 @@ pub struct SourceStatus {
 
 /// Each source that has ever been synced.
 pub async fn read(session: &Session) -> Result<Vec<SourceStatus>> {
-    if session.snapshot().files(&ATTEMPT).next().is_none() {
-        return Ok(Vec::new());
-    }
-    session.single_threaded().rows("select * from sync_status order by source", &[]).await
+    rows_if_stored(&session.single_threaded(), &ATTEMPT, "select * from sync_status order by source", &[])
+        .await
 }
 
-/// Adds a gauge for each figure, labelled by source.
+/// Adds a gauge for each figure, labelled by source. Ages are as of now, however old `sources` is.
 pub fn register(registry: &mut Registry, sources: &[SourceStatus]) {
     let mut gauge = |name: &str, help: &str, figure: fn(&SourceStatus) -> Option<i64>| {
         let family = Family::<[(&str, String); 1], Gauge<i64, AtomicI64>>::default();
@@ -42,7 +41,9 @@ pub fn register(registry: &mut Registry, sources: &[SourceStatus]) {
         }
         registry.register(name, help, family);
     };
-    gauge("source_age_seconds", "Time since the source's watermark", |source| source.age_seconds);
+    gauge("source_age_seconds", "Time since the source's watermark", |source| {
+        Some((time::now() - source.last_successful_window_end?).num_seconds())
+    });
     gauge("source_failed_windows", "Windows that failed in the last run", |source| {
         Some(source.failed_window_count)
     });

@@ -3,10 +3,16 @@
 use anyhow::Result;
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::TimestampMicrosecondType;
+use datafusion::common::ScalarValue;
 use foldhash::{HashMap, HashMapExt};
 
 use super::run::Run;
 use crate::time::Time;
+
+/// A time as a query's parameter.
+pub fn time_value(time: Time) -> ScalarValue {
+    ScalarValue::TimestampMicrosecond(Some(time.timestamp_micros()), Some("UTC".into()))
+}
 
 /// The values of a column of stored text, without its NULLs.
 pub fn texts(batches: &[RecordBatch], column: usize) -> impl Iterator<Item = &str> {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::attempt::{Attempt, Ending, is_permanent};
+use super::outbox::Note;
 use super::plan::{Span, Window};
-use super::run::{Note, Run};
+use super::run::Run;
 
 /// After this many failures in a row the newest windows are tried, and after as many more, none.
 const PATIENCE: usize = 2;
@@ -49,7 +50,7 @@ pub async fn walk(run: &Run<'_>, part: &str, planned: Vec<Window>, service: &imp
                 }
             }
         }
-        run.progress.inc(1);
+        run.progress().inc(1);
         match (failures == PATIENCE, is_newest_first) {
             (true, false) => (failures, is_newest_first) = (0, true),
             (true, true) => break,

@@ -9,9 +9,8 @@ use anyhow::Result;
 use crate::lake::{Lake, Snapshot, VERSION, new_versions};
 use crate::query::Session;
 use crate::ticket::config::TicketsConfig;
-use crate::ticket::tables::{
-    AlertKey, POLICY, POLICY_RETRACTION, Policy, System, TICKET, TICKET_RETRACTION, Ticket,
-};
+use crate::ticket::tables::{POLICY, POLICY_RETRACTION, Policy, System, TICKET, TICKET_RETRACTION, Ticket};
+use crate::upstream::name::AlertKey;
 use crate::{column, digest, time};
 
 const POLICY_PROPERTY: &str = "ticket_policy";
@@ -57,7 +56,8 @@ impl Ledger {
             return Ok(Vec::new());
         }
         loop {
-            let mut transaction = self.lake.begin("tickets").await?;
+            // A ticket takes two commits, so asking for the newest first would add two round trips to each.
+            let mut transaction = self.lake.begin_unchecked("tickets").await?;
             if !rows.is_empty() {
                 // Asking for the files makes this commit lose to any other that changes a ticket.
                 transaction.base().files(&TICKET).next();

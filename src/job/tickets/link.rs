@@ -11,7 +11,8 @@ use crate::lake::Lake;
 use crate::query::Session;
 use crate::ticket::config::TicketsConfig;
 use crate::ticket::links::Link;
-use crate::ticket::tables::{AlertKey, State, Status, Ticket};
+use crate::ticket::tables::{State, Status, Ticket};
+use crate::upstream::name::AlertKey;
 
 #[derive(Debug, Default)]
 pub struct Linked {

@@ -8,8 +8,9 @@ use serde::Deserialize;
 use crate::lake::row::Rows;
 use crate::query::Session;
 use crate::ticket::config::TicketsConfig;
-use crate::ticket::tables::{AlertKey, State, System};
+use crate::ticket::tables::{State, System};
 use crate::ticket::text::Subject;
+use crate::upstream::name::AlertKey;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]

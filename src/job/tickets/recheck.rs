@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::Desk;
+use super::desk::Desk;
 use super::ledger::Ledger;
 use crate::lake::Snapshot;
 use crate::query::Session;

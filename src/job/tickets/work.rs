@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::desk::Desk;
 use super::ledger::Ledger;
 use super::plan::Want;
-use super::{Action, Desk};
+use super::report::Action;
 use crate::ticket::change::{Change, Comment};
 use crate::ticket::config::TicketsConfig;
 use crate::ticket::tables::{State, Status, Ticket};

@@ -20,14 +20,14 @@ fn client(server: &MockServer) -> GitHub {
     GitHub::with_token(&Http::new(&quick_http()).unwrap(), &config(server), Some("t0ken")).unwrap()
 }
 
-fn app_client(server: &MockServer) -> GitHub {
+/// As an editor on Windows saves it.
+pub fn app_pem() -> String {
     let (label, key) = ("RSA PRIVATE KEY", BASE64_STANDARD.encode(APP_KEY));
-    let pem = format!("\u{feff}-----BEGIN {label}-----\r\n{key}\r\n-----END {label}-----\r\n");
-    GitHub::with_app_key(&Http::new(&quick_http()).unwrap(), &config(server), pem.as_bytes()).unwrap()
+    format!("\u{feff}-----BEGIN {label}-----\r\n{key}\r\n-----END {label}-----\r\n")
 }
 
-fn refusal(status: u16, message: &str) -> Answer {
-    Answer::json(status, &json!({"message": message}))
+fn app_client(server: &MockServer) -> GitHub {
+    GitHub::with_app_key(&Http::new(&quick_http()).unwrap(), &config(server), app_pem().as_bytes()).unwrap()
 }
 
 #[tokio::test]
@@ -38,11 +38,7 @@ async fn pages_follow_links_and_keep_the_token_at_home() {
         Answer::ok("[2]").header("link", format!("<{}>; rel=\"next\"", other.url("/"))),
     ]);
     let github = client(&server);
-    let (mut pages, mut items) = (github.pages(github.get("orgs/acme/a")), Vec::new());
-    while let Some(page) = pages.next().await.unwrap() {
-        items.extend(page.json::<Vec<u8>>().unwrap());
-    }
-    assert_eq!(items, [1, 2, 3]);
+    assert_eq!(github.all::<u8>(github.get("orgs/acme/a")).await.unwrap(), [1, 2, 3]);
     let seen = server.take_seen();
     assert_eq!(seen[0].path(), "/api/v3/orgs/acme/a");
     assert_eq!((seen[1].path(), seen[1].query("state")), ("/organizations/9/a", Some("x,y".into())));
@@ -68,22 +64,25 @@ async fn an_unchanged_page_leads_to_its_remembered_successor_and_a_circle_fails(
 #[tokio::test]
 async fn throttling_is_waited_out_and_a_missing_permission_is_not() {
     let spent = |status, reset| {
-        refusal(status, "API rate limit exceeded")
+        Answer::error(status, "API rate limit exceeded")
             .header("x-ratelimit-remaining", 0)
             .header("x-ratelimit-reset", Utc::now().timestamp() + reset)
     };
-    for limit in [spent(403, 0), refusal(403, "You have exceeded a secondary rate limit"), refusal(429, "")] {
+    for limit in [
+        spent(403, 0),
+        Answer::error(403, "You have exceeded a secondary rate limit"),
+        Answer::error(429, ""),
+    ] {
         let server = MockServer::scripted([limit, Answer::ok("[]").header("x-ratelimit-remaining", 41)]);
         let github = client(&server);
-        assert_eq!(github.send(github.get("a")).await.unwrap().status, 200);
-        assert_eq!(github.http().quota().unwrap().remaining, 41);
+        assert_eq!(github.send(github.get("a")).await.unwrap().quota(), Some(41));
     }
 
     let server = MockServer::scripted([spent(429, 86_400)]);
     let github = client(&server);
     assert!(matches!(github.send(github.get("a")).await, Err(HttpError::RateLimited { .. })));
 
-    let denied = refusal(403, "Resource not accessible by integration");
+    let denied = Answer::error(403, "Resource not accessible by integration");
     let server = MockServer::scripted([denied.header("x-accepted-github-permissions", "issues=write")]);
     let github = client(&server);
     let message = github.send(github.get("a")).await.unwrap().message();
@@ -93,7 +92,7 @@ async fn throttling_is_waited_out_and_a_missing_permission_is_not() {
 
 #[tokio::test]
 async fn a_bad_token_fails_at_once_in_plain_words() {
-    let server = MockServer::scripted([refusal(401, "Bad credentials")]);
+    let server = MockServer::scripted([Answer::error(401, "Bad credentials")]);
     let github = client(&server);
     let task = tokio::spawn(async move {
         let error = github.send(github.get("a")).await.unwrap_err().to_string();
@@ -105,7 +104,7 @@ async fn a_bad_token_fails_at_once_in_plain_words() {
     assert_eq!(server.take_seen().len(), 2);
 }
 
-fn assert_signed_by_app(seen: &Seen) {
+pub fn assert_signed_by_app(seen: &Seen) {
     let jwt = seen.header("authorization").unwrap().strip_prefix("Bearer ").unwrap();
     let (message, signature) = jwt.rsplit_once('.').unwrap();
     let decode = |part: &str| BASE64_URL_SAFE_NO_PAD.decode(part).unwrap();
@@ -127,7 +126,7 @@ async fn an_app_renews_a_token_that_is_ending_or_rejected() {
         grant("ending", 1),
         Answer::ok("[]"),
         grant("revoked", 60),
-        refusal(401, "Bad credentials"),
+        Answer::error(401, "Bad credentials"),
         grant("fresh", 60),
         Answer::ok("[]"),
     ]);
@@ -146,7 +145,7 @@ async fn an_app_renews_a_token_that_is_ending_or_rejected() {
 
 #[tokio::test]
 async fn a_missing_installation_is_not_a_404_of_the_resource() {
-    let server = MockServer::scripted([refusal(404, "Not Found")]);
+    let server = MockServer::scripted([Answer::error(404, "Not Found")]);
     let github = app_client(&server).scoped(Scope::Repository("acme/web".into()));
     let error = github.send(github.get("a")).await.unwrap_err();
     assert_eq!(error.status(), None);
@@ -154,12 +153,9 @@ async fn a_missing_installation_is_not_a_404_of_the_resource() {
 }
 
 #[test]
-fn hosts_are_named_as_webhooks_name_them() {
-    for (api_url, host, is_server) in [
-        ("https://api.github.com", "github.com", false),
-        ("https://api.acme.example/api/v3/", "api.acme.example", true),
-    ] {
+fn an_enterprise_server_is_told_by_its_path() {
+    for (api_url, is_server) in [("https://api.github.com", false), ("https://acme.example/api/v3/", true)] {
         let config = GitHubConfig { api_url: api_url.parse().unwrap(), ..GitHubConfig::default() };
-        assert_eq!((config.host(), config.is_enterprise_server()), (host, is_server));
+        assert_eq!(config.is_enterprise_server(), is_server);
     }
 }

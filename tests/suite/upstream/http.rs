@@ -115,14 +115,16 @@ async fn errors_hold_no_secret_and_no_control_character() {
 #[tokio::test]
 async fn bodies_are_bounded_and_downloads_go_to_a_file() {
     let server = MockServer::scripted([Answer::ok("0123456789").cut(), Answer::ok("0123456789")]);
-    let request = Request::get(server.url("/")).body_limit(9);
-    let reply = http().download(request.clone(), async |reply| Ok(reply)).await.unwrap();
+    let request = Request::get(server.url("/"));
+    let reply = http().download(request, async |reply| Ok(reply)).await.unwrap();
     let path = reply.file.as_ref().unwrap().to_path_buf();
     assert_eq!(std::fs::read(&path).unwrap(), b"0123456789");
     drop(reply);
     assert!(!path.exists());
-    let error = http().send(request).await.unwrap_err();
-    assert!(error.to_string().contains("limit of 9 bytes"), "{error}");
+
+    let server = MockServer::scripted([Answer::ok(vec![0; (256 << 20) + 1])]);
+    let error = http().send(Request::get(server.url("/"))).await.unwrap_err();
+    assert!(error.to_string().contains("limit of 268435456 bytes"), "{error}");
 }
 
 #[tokio::test]

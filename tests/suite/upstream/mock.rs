@@ -2,16 +2,17 @@
 //! It runs on its own thread, so plain and async tests can both use it.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::http::{HeaderMap, Response};
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use url::Url;
+use vulnlake::digest::sha256_hex;
 use vulnlake::upstream::http::HttpConfig;
 
 /// An `[http]` section under which retries and pauses take no time to speak of.
@@ -73,6 +74,28 @@ impl Answer {
 
     pub fn json(status: u16, body: &Value) -> Self {
         Self::status(status).header("content-type", "application/json").body(body.to_string())
+    }
+
+    /// An error as GitHub words it.
+    pub fn error(status: u16, message: &str) -> Self {
+        Self::json(status, &json!({"message": message}))
+    }
+
+    /// 200 with an ETag of the body alone, or 304 if the request has that.
+    pub fn tagged(seen: &Seen, body: impl Into<Bytes>) -> Self {
+        let body = body.into();
+        let etag = format!("W/\"{}\"", sha256_hex(&body));
+        let is_known = seen.header("if-none-match") == Some(&etag);
+        if is_known { Self::status(304) } else { Self::ok(body) }.header("etag", etag)
+    }
+
+    /// Links to the same address with another value of one parameter. A 304 repeats no link.
+    pub fn with_next(self, seen: &Seen, name: &str, value: Option<impl ToString>) -> Self {
+        let Some(value) = value.filter(|_| self.status != 304) else { return self };
+        let mut next = seen.url.clone();
+        let kept = seen.url.query_pairs().filter(|(other, _)| other != name);
+        next.query_pairs_mut().clear().extend_pairs(kept).append_pair(name, &value.to_string());
+        self.header("link", format!("<{next}>; rel=\"next\""))
     }
 
     pub fn body(self, body: impl Into<Bytes>) -> Self {
@@ -172,5 +195,40 @@ impl MockServer {
     /// The requests since the last call.
     pub fn take_seen(&self) -> Vec<Seen> {
         std::mem::take(&mut self.seen.lock().unwrap())
+    }
+}
+
+/// Runs before each request. It can change the world, and can answer in its place.
+type Hook<W> = Box<dyn FnMut(&mut W, &Seen) -> Option<Answer> + Send>;
+
+/// A server that answers from a world which tests can change.
+pub struct Stateful<W> {
+    pub server: MockServer,
+    pub shared: Arc<Mutex<W>>,
+    hook: Arc<Mutex<Option<Hook<W>>>>,
+}
+
+impl<W: Send + 'static> Stateful<W> {
+    pub fn of(world: W, answer: fn(&mut W, &Seen) -> Answer) -> Self {
+        let (world, hook) = (Arc::new(Mutex::new(world)), Arc::<Mutex<Option<Hook<W>>>>::default());
+        let shared = (world.clone(), hook.clone());
+        let server = MockServer::start(move |seen| {
+            let world = &mut *shared.0.lock().unwrap();
+            let hooked = shared.1.lock().unwrap().as_mut().and_then(|hook| hook(world, seen));
+            hooked.unwrap_or_else(|| answer(world, seen))
+        });
+        Self { server, shared: world, hook }
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, W> {
+        self.shared.lock().unwrap()
+    }
+
+    pub fn hook(&self, hook: impl FnMut(&mut W, &Seen) -> Option<Answer> + Send + 'static) {
+        *self.hook.lock().unwrap() = Some(Box::new(hook));
+    }
+
+    pub fn heal(&self) {
+        *self.hook.lock().unwrap() = None;
     }
 }

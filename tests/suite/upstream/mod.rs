@@ -5,5 +5,6 @@ mod fields;
 mod github;
 mod http;
 pub mod mock;
+mod rig;
 pub mod services;
 mod sync;

@@ -6,10 +6,6 @@ use serde_json::{Value, json};
 use super::{Board, Fields, Issue, TOKEN, texts};
 use crate::upstream::mock::{Answer, Seen};
 
-fn error(status: u16, message: &str) -> Answer {
-    Answer::json(status, &json!({"message": message}))
-}
-
 fn shown(issue: &Issue, fields: &Fields) -> Value {
     json!({
         "number": issue.number,
@@ -25,15 +21,12 @@ fn page(seen: &Seen, items: &[Value]) -> Answer {
     let number = |name, default| seen.query(name).map_or(default, |text| text.parse().unwrap());
     let (page, size) = (number("page", 1), number("per_page", 30));
     let answer = Answer::json(200, &json!(items.chunks(size).nth(page - 1).unwrap_or_default()));
-    let mut next = seen.url.clone();
-    let kept = seen.url.query_pairs().filter(|(name, _)| name != "page");
-    next.query_pairs_mut().clear().extend_pairs(kept).append_pair("page", &(page + 1).to_string());
-    if page * size < items.len() { answer.header("link", format!("<{next}>; rel=\"next\"")) } else { answer }
+    answer.with_next(seen, "page", (page * size < items.len()).then_some(page + 1))
 }
 
 pub fn answer(board: &mut Board, seen: &Seen) -> Answer {
     if board.is_token_expired || seen.header("authorization") != Some(&format!("Bearer {TOKEN}")) {
-        return error(401, "Bad credentials");
+        return Answer::error(401, "Bad credentials");
     }
     let path = seen.path().split('/').skip(2).collect_vec();
     let place = path[..2].join("/");
@@ -55,12 +48,12 @@ pub fn answer(board: &mut Board, seen: &Seen) -> Answer {
         (_, ["issues", number, rest @ ..]) => {
             let is_it = |issue: &&mut Issue| issue.place == place && issue.number.to_string() == *number;
             match board.issues.iter_mut().find(is_it) {
-                None => error(404, "Not Found"),
-                Some(issue) if issue.fields().is_deleted => error(410, "This issue was deleted"),
+                None => Answer::error(404, "Not Found"),
+                Some(issue) if issue.fields().is_deleted => Answer::error(410, "This issue was deleted"),
                 Some(issue) => of_issue(issue, seen, rest),
             }
         }
-        _ => error(404, "Not Found"),
+        _ => Answer::error(404, "Not Found"),
     }
 }
 
@@ -86,7 +79,7 @@ fn of_issue(issue: &mut Issue, seen: &Seen, rest: &[&str]) -> Answer {
             issue.comments.push(seen.json());
             return Answer::json(201, &seen.json());
         }
-        _ => return error(404, "Not Found"),
+        _ => return Answer::error(404, "Not Found"),
     }
     Answer::json(200, &shown(issue, issue.fields()))
 }

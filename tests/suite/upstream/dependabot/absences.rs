@@ -3,9 +3,10 @@
 use serde_json::json;
 use vulnlake::time;
 
-use super::github::{Alert, Repo, error};
+use super::github::{Alert, Repo};
 use super::{ORG, Rig, WEB, days_ago, probed, webhook};
 use crate::support::{Run, assert_has, lines};
+use crate::upstream::mock::Answer;
 
 const HISTORY: &str = "select alert_number, from_lifecycle, to_lifecycle from dependabot_alert_history
      where from_lifecycle is not null order by alert_number, observed_at";
@@ -58,8 +59,8 @@ fn a_missing_alert_returns_unchanged_and_a_withdrawn_one_never() {
 fn a_retired_api_version_makes_no_tombstone() {
     let rig = Rig::synced(2);
     rig.github().alert(7, 1).is_listed = false;
-    rig.intercept(|seen, _| {
-        seen.path().starts_with("/repos/acme/web/").then(|| error(410, "Version retired"))
+    rig.services.hook(|_, seen| {
+        seen.path().starts_with("/repos/acme/web/").then(|| Answer::error(410, "Version retired"))
     });
     assert_has(rig.call(ORG, 1).0.stderr, "not taken as a withdrawal: the repository's list answers 410");
     assert_eq!(rig.log()[2..], ["7#1 access_error", "7#1 list_absent"]);
@@ -70,7 +71,7 @@ fn a_retired_api_version_makes_no_tombstone() {
 fn a_name_reused_during_the_probe_makes_no_tombstone() {
     let rig = Rig::synced(2);
     rig.github().alert(7, 1).is_listed = false;
-    rig.intercept(|seen, github| {
+    rig.services.hook(|github, seen| {
         if seen.path().ends_with("alerts/1") {
             github.repo(7).rename("acme/old");
             github.repos.insert(9, Repo::new("acme/web", 1));
@@ -120,7 +121,7 @@ fn a_webhook_during_a_walk_is_newer_than_the_walk() {
         let rig = Rig::synced(1);
         rig.github().alert(7, 1).vanish(status);
         let (file, mut import) = (rig.path("late.ndjson"), rig.command(&["import", "late.ndjson"]));
-        rig.intercept(move |seen, _| {
+        rig.services.hook(move |_, seen| {
             if seen.path().ends_with(path) {
                 let late =
                     |number| webhook(&format!("d-{number}"), time::now(), "created", &Alert::open(number));

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::github::error;
 use super::{Rig, days_ago};
 use crate::support::assert_has;
+use crate::upstream::mock::Answer;
 
 fn dismiss(number: i64) -> String {
     format!("alert dismiss acme/web#{number} --reason not_used")
@@ -64,9 +64,10 @@ fn each_refusal_means_what_it_does_in_a_walk() {
     for number in [2, 3, 99] {
         rig.call(&dismiss(number), 1);
     }
-    rig.intercept(|seen, _| (seen.method == "PATCH").then(|| error(404, "Not Found")));
+    rig.services.hook(|_, seen| (seen.method == "PATCH").then(|| Answer::error(404, "Not Found")));
     assert_has(rig.call(&dismiss(4), 1).0.stderr, "may lack write access");
-    rig.intercept(|seen, _| seen.path().contains("dependabot").then(|| error(410, "Version retired")));
+    rig.services
+        .hook(|_, seen| seen.path().contains("dependabot").then(|| Answer::error(410, "Version retired")));
     assert_has(rig.call(&dismiss(5), 1).0.stderr, "not taken as a withdrawal");
     assert_eq!(rig.log()[5..], ["7#1 api_410", "7#2 api_404", "7#3 access_error", "7#5 access_error"]);
 }
@@ -74,11 +75,11 @@ fn each_refusal_means_what_it_does_in_a_walk() {
 #[test]
 fn after_an_unclear_answer_the_alert_is_read_and_not_patched_again() {
     let rig = Rig::synced(2);
-    rig.intercept(|seen, github| {
+    rig.services.hook(|github, seen| {
         if seen.path().ends_with("/1") {
             github.answer(seen);
         }
-        (seen.method == "PATCH").then(|| error(502, "Bad gateway"))
+        (seen.method == "PATCH").then(|| Answer::error(502, "Bad gateway"))
     });
     for (number, code) in [(1, 0), (2, 1)] {
         assert_eq!(

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use vulnlake::digest::sha256_hex;
 use vulnlake::time;
 
 use crate::upstream::mock::{Answer, Seen};
@@ -67,16 +66,13 @@ impl Repo {
 
     fn refusal(&self) -> Option<Answer> {
         let message = self.is_archived.then_some(ARCHIVED).or(self.is_disabled.then_some(DISABLED));
-        message.map(|message| error(403, message))
+        message.map(|message| Answer::error(403, message))
     }
 
     fn listed(&self) -> impl Iterator<Item = &Alert> {
         self.alerts.values().filter(|alert| alert.is_listed && self.refusal().is_none())
     }
 }
-
-/// Runs before each request, and may answer in GitHub's place.
-pub type Intercept = Box<dyn FnMut(&Seen, &mut GitHub) -> Option<Answer> + Send>;
 
 #[derive(Default)]
 pub struct GitHub {
@@ -86,17 +82,12 @@ pub struct GitHub {
     /// The tries of hook 91 of `acme`, oldest first.
     pub deliveries: Vec<Value>,
     pub is_enterprise_server: bool,
-    pub intercept: Option<Intercept>,
     /// The reports that were ordered: their repository, and whether they have been asked for yet.
     pub reports: Vec<(i64, bool)>,
 }
 
-pub fn error(status: u16, message: &str) -> Answer {
-    Answer::json(status, &json!({"message": message}))
-}
-
 fn not_found() -> Answer {
-    error(404, "Not Found")
+    Answer::error(404, "Not Found")
 }
 
 impl GitHub {
@@ -109,15 +100,8 @@ impl GitHub {
     }
 
     pub fn answer(&mut self, seen: &Seen) -> Answer {
-        if let Some(mut intercept) = self.intercept.take() {
-            let answer = intercept(seen, self);
-            self.intercept = Some(intercept);
-            if let Some(answer) = answer {
-                return answer;
-            }
-        }
         if seen.header("authorization") != Some(&format!("Bearer {TOKEN}")) {
-            return error(401, "Bad credentials");
+            return Answer::error(401, "Bad credentials");
         }
         let path: Vec<_> = seen.path().split('/').skip(1).collect();
         match path[..] {
@@ -181,22 +165,13 @@ impl GitHub {
         body
     }
 
-    /// A 304 repeats no link, and the ETag is of the body alone.
     fn page(&self, seen: &Seen, items: Vec<Value>) -> Answer {
         assert_eq!(seen.query("page"), None);
         let start = seen.query("after").map_or(0, |cursor| cursor.parse().unwrap());
         let end =
             items.len().min(start + self.page_size.min(seen.query("per_page").unwrap().parse().unwrap()));
-        let body = json!(items[start.min(end)..end]);
-        let etag = format!("W/\"{}\"", sha256_hex(body.to_string().as_bytes()));
-        if seen.header("if-none-match") == Some(&etag) {
-            return Answer::status(304);
-        }
-        let answer = Answer::json(200, &body).header("etag", etag);
-        let mut next = seen.url.clone();
-        let kept = seen.url.query_pairs().filter(|(name, _)| name != "after");
-        next.query_pairs_mut().clear().extend_pairs(kept).append_pair("after", &end.to_string());
-        if end < items.len() { answer.header("link", format!("<{next}>; rel=\"next\"")) } else { answer }
+        let body = json!(items[start.min(end)..end]).to_string();
+        Answer::tagged(seen, body).with_next(seen, "after", (end < items.len()).then_some(end))
     }
 
     fn in_repo(&mut self, seen: &Seen, id: i64, rest: &[&str]) -> Answer {
@@ -233,15 +208,15 @@ impl GitHub {
     fn in_alert(&mut self, seen: &Seen, id: i64, number: i64) -> Answer {
         let Some(alert) = self.repo(id).alerts.get_mut(&number) else { return not_found() };
         if alert.status != 200 {
-            return error(alert.status, "Not for you");
+            return Answer::error(alert.status, "Not for you");
         }
         if seen.method == "PATCH" {
             let wanted = seen.json();
             if wanted["dismissed_comment"].as_str().is_some_and(|comment| comment.len() > 280) {
-                return error(422, "The comment is too long");
+                return Answer::error(422, "The comment is too long");
             }
             if alert.body["state"] == wanted["state"] || alert.body["state"] == "fixed" {
-                return error(409, &format!("Alert {number} is already {}", alert.body["state"]));
+                return Answer::error(409, &format!("Alert {number} is already {}", alert.body["state"]));
             }
             alert.set_state(wanted["state"].as_str().unwrap(), time::now());
             for field in ["dismissed_reason", "dismissed_comment"] {

@@ -1,6 +1,7 @@
 //! `sync dependabot`, `sync sbom` and `alert`, as users run them.
 
 mod absences;
+mod app;
 mod change;
 mod github;
 mod redelivery;
@@ -8,44 +9,29 @@ mod repositories;
 mod sboms;
 mod walks;
 
-use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::MutexGuard;
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 use vulnlake::time::{self, Time};
 
 use self::github::{Alert, GitHub, Repo, TOKEN};
-use super::mock::{Answer, MockServer, QUICK_HTTP, Seen};
-use crate::support::{Run, Sandbox};
+use super::mock::{QUICK_HTTP, Seen, Stateful};
+use crate::support::Sandbox;
 
 const ORG: &str = "sync dependabot --org acme";
 const WEB: &str = "sync dependabot --repository acme/web";
 
 /// A lake and its GitHub.
-struct Rig {
-    github: Arc<Mutex<GitHub>>,
-    server: MockServer,
-    sandbox: Sandbox,
-}
-
-impl Deref for Rig {
-    type Target = Sandbox;
-
-    fn deref(&self) -> &Sandbox {
-        &self.sandbox
-    }
-}
+type Rig = super::rig::Rig<GitHub>;
 
 impl Rig {
     /// Each repository as its id, its name and how many open alerts it has.
     fn new(repos: &[(i64, &str, i64)]) -> Self {
         let repos = repos.iter().map(|(id, name, alerts)| (*id, Repo::new(name, *alerts))).collect();
-        let github =
-            Arc::new(Mutex::new(GitHub { host: "github.com", repos, page_size: 100, ..GitHub::default() }));
-        let shared = github.clone();
-        let server = MockServer::start(move |seen| shared.lock().unwrap().answer(seen));
-        let rig = Self { github, server, sandbox: Sandbox::new().with_env("GITHUB_TOKEN", TOKEN) };
+        let github = GitHub { host: "github.com", repos, page_size: 100, ..GitHub::default() };
+        let services = Stateful::of(github, GitHub::answer);
+        let rig = Self { services, sandbox: Sandbox::new() }.with_env("GITHUB_TOKEN", TOKEN);
         rig.configure("");
         rig
     }
@@ -60,25 +46,12 @@ impl Rig {
     fn configure(&self, more: &str) {
         self.write(
             "vulnlake.toml",
-            format!("{QUICK_HTTP}[github]\napi_url = \"{}\"\n{more}", self.server.url("/")),
+            format!("{QUICK_HTTP}[github]\napi_url = \"{}\"\n{more}", self.services.server.url("/")),
         );
     }
 
     fn github(&self) -> MutexGuard<'_, GitHub> {
-        self.github.lock().unwrap()
-    }
-
-    fn intercept(&self, intercept: impl FnMut(&Seen, &mut GitHub) -> Option<Answer> + Send + 'static) {
-        self.github().intercept = Some(Box::new(intercept));
-    }
-
-    /// Runs these words, expects `code`, and gives what was printed and asked for.
-    #[track_caller]
-    fn call(&self, words: &str, code: i32) -> (Run, Vec<Seen>) {
-        self.server.take_seen();
-        let run = self.run(&words.split_whitespace().collect::<Vec<_>>());
-        assert_eq!(run.code, code, "{}{}", run.stdout, run.stderr);
-        (run, self.server.take_seen())
+        self.services.world()
     }
 
     /// Each alert as `ID#NUMBER LIFECYCLE`.

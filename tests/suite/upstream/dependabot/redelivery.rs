@@ -4,10 +4,10 @@ use chrono::TimeDelta;
 use serde_json::{Value, json};
 use vulnlake::time;
 
-use super::github::{Alert, error};
+use super::github::Alert;
 use super::{Rig, days_ago, webhook};
 use crate::support::assert_has;
-use crate::upstream::mock::Seen;
+use crate::upstream::mock::{Answer, Seen};
 
 const REDELIVER: &str = "sync dependabot --org acme --redeliver";
 const GAPS: &str =
@@ -78,7 +78,7 @@ fn a_failed_redelivery_does_not_stop_the_walk() {
     assert_eq!(rig.alerts(), ["7#1 open"]);
 
     rig.configure("[dependabot]\nhooks = [\"orgs/acme/hooks/91\"]");
-    rig.intercept(|seen, _| seen.path().ends_with("/1/attempts").then(|| error(422, "Not now")));
+    rig.services.hook(|_, seen| seen.path().ends_with("/1/attempts").then(|| Answer::error(422, "Not now")));
     let (run, seen) = rig.call(REDELIVER, 1);
     assert_has(run.stderr, "Not now");
     assert_eq!(resent(&seen), ["1", "2"]);

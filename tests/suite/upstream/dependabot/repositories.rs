@@ -1,8 +1,9 @@
 //! Which repositories exist, whether they can be read, and who they are after a move.
 
-use super::github::{DISABLED, Repo, error};
+use super::github::{DISABLED, Repo};
 use super::{ORG, Rig, WEB, probed};
 use crate::support::assert_has;
+use crate::upstream::mock::Answer;
 
 #[test]
 fn a_clean_repository_is_told_from_one_that_cannot_be_read() {
@@ -49,12 +50,12 @@ fn alerts_that_cannot_be_read_are_not_missing() {
 #[test]
 fn a_token_without_the_permission_covers_nothing() {
     let rig = Rig::new(&[(7, "acme/web", 1), (8, "acme/clean", 0)]);
-    let refusal = error(403, "Resource not accessible by integration")
+    let refusal = Answer::error(403, "Resource not accessible by integration")
         .header("x-accepted-github-permissions", "vulnerability_alerts=read");
-    rig.intercept(move |seen, _| seen.path().contains("dependabot").then(|| refusal.clone()));
+    rig.services.hook(move |_, seen| seen.path().contains("dependabot").then(|| refusal.clone()));
     assert_has(rig.call(ORG, 1).0.stderr, "the token needs vulnerability_alerts=read");
     assert_eq!(rig.rows("select is_readable from repository_state"), ["false", "false"]);
-    rig.github().intercept = None;
+    rig.services.heal();
     rig.call(ORG, 0);
     assert_eq!(rig.repositories(), ["7 acme/web", "8 acme/clean"]);
 }
@@ -62,7 +63,7 @@ fn a_token_without_the_permission_covers_nothing() {
 #[test]
 fn alerts_are_walked_even_if_the_repositories_cannot_be_listed() {
     let rig = Rig::new(&[(7, "acme/web", 1)]);
-    rig.intercept(|seen, _| (seen.path() == "/orgs/acme/repos").then(|| error(403, "No")));
+    rig.services.hook(|_, seen| (seen.path() == "/orgs/acme/repos").then(|| Answer::error(403, "No")));
     assert_has(rig.call(ORG, 0).0.stderr, "only repositories with alerts are recorded");
     assert_eq!(rig.repositories(), ["7 acme/web"]);
     rig.github().alert(7, 1).vanish(410);

@@ -1,8 +1,9 @@
 //! `sync sbom`
 
 use super::Rig;
-use super::github::{Repo, error};
+use super::github::Repo;
 use crate::support::assert_has;
+use crate::upstream::mock::Answer;
 
 const SYNC: &str = "sync sbom --org acme";
 const PROJECTS: &str =
@@ -51,8 +52,8 @@ fn a_report_that_fails_leaves_its_project_as_it_was() {
     let rig = rig();
     rig.call(SYNC, 0);
     rig.github().repo(8).graph = Some(vec!["pkg:pypi/upper-hand@1.0"]);
-    for answer in [error(500, "Oops"), error(200, "No SBOM"), error(202, "Not yet")] {
-        rig.intercept(move |seen, _| (seen.path() == "/reports/7").then(|| answer.clone()));
+    for answer in [Answer::error(500, "Oops"), Answer::error(200, "No SBOM"), Answer::error(202, "Not yet")] {
+        rig.services.hook(move |_, seen| (seen.path() == "/reports/7").then(|| answer.clone()));
         assert_has(rig.call(SYNC, 1).0.stderr, "acme: acme/web: ");
     }
     assert_eq!(rig.rows(PROJECTS), ["acme/api,8,acme/api,1", "acme/web,7,acme/web,2"]);

@@ -3,10 +3,10 @@
 use serde_json::json;
 use vulnlake::time;
 
-use super::github::{Alert, Repo, error};
+use super::github::{Alert, Repo, TOKEN};
 use super::{ORG, Rig, WEB, days_ago, probed, webhook};
-use crate::support::{Run, Sandbox, assert_has};
-use crate::upstream::mock::{Answer, Seen};
+use crate::support::{Minio, Run, Sandbox, assert_has};
+use crate::upstream::mock::{Answer, MockServer, Seen};
 
 fn etags(seen: &[Seen]) -> Vec<bool> {
     let lists = seen.iter().filter(|seen| seen.path().ends_with("/dependabot/alerts"));
@@ -100,8 +100,12 @@ fn a_broken_walk_keeps_what_it_saw_and_proves_no_absence() {
     rig.github().alert(7, 1).set_state("fixed", time::now());
     rig.github().alert(7, 4).vanish(410);
     let walked = rig.rows("select last_walk_at from repository_state");
-    for broken in [error(502, "Bad gateway"), Answer::ok("[{\"number\": 3}]").cut(), error(410, "Retired")] {
-        rig.intercept(move |seen, _| seen.query("after").map(|_| broken.clone()));
+    for broken in [
+        Answer::error(502, "Bad gateway"),
+        Answer::ok("[{\"number\": 3}]").cut(),
+        Answer::error(410, "Retired"),
+    ] {
+        rig.services.hook(move |_, seen| seen.query("after").map(|_| broken.clone()));
         assert_eq!(probed(&rig.call(ORG, 1).1), [0; 0]);
     }
     assert_eq!(rig.log()[4..], ["7#1 api_200"]);
@@ -113,7 +117,8 @@ fn a_broken_walk_keeps_what_it_saw_and_proves_no_absence() {
 fn one_failing_target_does_not_stop_the_others() {
     let rig = Rig::new(&[(7, "acme/web", 1), (8, "acme/api", 1), (9, "acme/off", 1)]);
     rig.github().repo(9).is_disabled = true;
-    rig.intercept(|seen, _| seen.path().starts_with("/repos/acme/api/").then(|| error(500, "Oops")));
+    rig.services
+        .hook(|_, seen| seen.path().starts_with("/repos/acme/api/").then(|| Answer::error(500, "Oops")));
     let run = rig.call("sync dependabot --repository acme/typo,acme/api,acme/off,acme/web", 1).0;
     for part in ["acme/typo: ", "acme/api: ", "acme/off: ", "disabled"] {
         assert_has(&run.stderr, part);
@@ -142,8 +147,8 @@ fn two_processes_store_each_observation_once() {
     // The first process has read the lake, and is held at its first request until the second is done.
     let (arrived, has_arrived) = std::sync::mpsc::channel();
     let (release, released) = std::sync::mpsc::channel::<()>();
-    let github = rig.github.clone();
-    let slow = crate::upstream::mock::MockServer::start(move |seen| {
+    let github = rig.services.shared.clone();
+    let slow = MockServer::start(move |seen| {
         arrived.send(()).ok();
         released.recv().ok();
         github.lock().unwrap().answer(seen)
@@ -174,12 +179,25 @@ fn another_host_is_refused_before_it_can_make_alerts_missing() {
 fn wrong_settings_say_what_to_do() {
     let rig = Rig::new(&[]);
     assert_has(rig.call("sync dependabot", 1).0.stderr, "give --org NAME");
-    assert_has(rig.call("sync dependabot --repository web", 1).0.stderr, "write owner/name");
+    assert_has(rig.call("sync dependabot --repository web", 1).0.stderr, "write it as owner/name");
     let rig = Rig { sandbox: Sandbox::new(), ..rig };
     rig.configure("");
     assert_has(rig.call(ORG, 1).0.stderr, "set GITHUB_TOKEN");
-    let rig = Rig { sandbox: rig.sandbox.with_env("GITHUB_TOKEN", "expired"), ..rig };
+    let rig = rig.with_env("GITHUB_TOKEN", "expired");
     let (run, seen) = rig.call("sync dependabot --org acme,other", 1);
     assert_has(run.stderr, "GITHUB_TOKEN is wrong");
     assert_eq!(seen.len(), 1);
+}
+
+#[test]
+#[ignore = "needs minio"]
+fn a_lake_on_s3_remembers_its_pages_and_takes_a_withdrawal() {
+    let server = Minio::start();
+    let rig = Rig { sandbox: Sandbox::on_s3(&server), ..Rig::new(&[(7, "acme/web", 2)]) };
+    let rig = rig.with_env("GITHUB_TOKEN", TOKEN);
+    rig.configure("");
+    rig.call(ORG, 0);
+    rig.github().alert(7, 2).vanish(410);
+    assert_eq!(etags(&rig.call(ORG, 0).1)[..1], [true]);
+    assert_eq!(rig.alerts(), ["7#1 open", "7#2 withdrawn"]);
 }

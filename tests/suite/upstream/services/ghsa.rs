@@ -4,7 +4,7 @@ use chrono::SubsecRound;
 use serde_json::{Value, json};
 use vulnlake::time::{self, Time};
 
-use super::{Answer, Record, Seen, World, tagged};
+use super::{Answer, Record, Seen, World};
 
 fn advisory(id: &str, record: &Record) -> Value {
     record.finish(json!({
@@ -24,7 +24,7 @@ fn advisory(id: &str, record: &Record) -> Value {
 impl World {
     pub(super) fn answer_ghsa(&self, seen: &Seen) -> Answer {
         if seen.header("authorization").is_some_and(|token| token != "Bearer good-token") {
-            return Answer::json(401, &json!({"message": "Bad credentials"}));
+            return Answer::error(401, "Bad credentials");
         }
         assert_eq!(seen.query("sort").as_deref(), Some("updated"));
         let span = seen.query("modified").map_or(Time::MIN_UTC..=Time::MAX_UTC, |range| {
@@ -44,13 +44,8 @@ impl World {
         }
         let page = &rows[..rows.len().min(self.ghsa_page_size)];
         let body: Vec<_> = page.iter().map(|(_, advisory)| advisory).collect();
-        let answer = tagged(seen, json!(body).to_string().into()).header("x-ratelimit-remaining", 4321);
-        if rows.len() == page.len() || answer.status == 304 {
-            return answer;
-        }
-        let mut next = seen.url.clone();
-        let kept = seen.url.query_pairs().filter(|(name, _)| name != "after");
-        next.query_pairs_mut().clear().extend_pairs(kept).append_pair("after", &page[page.len() - 1].0);
-        answer.header("link", format!("<{next}>; rel=\"next\""))
+        let cursor = (rows.len() > page.len()).then(|| &page[page.len() - 1].0);
+        let answer = Answer::tagged(seen, json!(body).to_string()).with_next(seen, "after", cursor);
+        answer.header("x-ratelimit-remaining", 4321)
     }
 }

@@ -6,19 +6,14 @@ mod nvd;
 mod osv;
 
 use std::collections::BTreeMap;
-use std::io::{Cursor, Write};
-use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
 use chrono::{SubsecRound, TimeDelta};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use serde_json::{Value, json};
-use vulnlake::digest::sha256_hex;
 use vulnlake::time::{self, Time};
-use zip::write::{SimpleFileOptions, ZipWriter};
 
-use super::mock::{Answer, MockServer, QUICK_HTTP, Seen};
+use super::mock::{Answer, QUICK_HTTP, Seen, Stateful};
+use crate::support::pack::{gzip, zip_with};
 
 /// What a source knows of one vulnerability. Each source writes it in its own format.
 #[derive(Clone, Debug)]
@@ -67,9 +62,6 @@ pub struct Object {
     pub written_at: Time,
 }
 
-/// Runs before each request. It can change the world, and can answer in its place.
-type Hook = Box<dyn FnMut(&mut World, &Seen) -> Option<Answer> + Send>;
-
 #[derive(Default)]
 pub struct World {
     pub nvd: Records,
@@ -83,7 +75,6 @@ pub struct World {
     pub cvelist_log: Vec<Value>,
     /// By decoded path.
     pub objects: BTreeMap<String, Object>,
-    hook: Option<Hook>,
 }
 
 impl World {
@@ -122,42 +113,17 @@ impl World {
             }
             path => self.objects.get(path).map_or(Answer::status(404), |object| {
                 let date = object.written_at.format("%a, %d %b %Y %H:%M:%S GMT");
-                tagged(seen, object.bytes.clone()).header("last-modified", date)
+                Answer::tagged(seen, object.bytes.clone()).header("last-modified", date)
             }),
         }
     }
 }
 
-pub struct Services {
-    pub server: MockServer,
-    world: Arc<Mutex<World>>,
-}
+pub type Services = Stateful<World>;
 
 impl Services {
     pub fn start() -> Self {
-        let world =
-            Arc::new(Mutex::new(World { nvd_page_size: 2000, ghsa_page_size: 100, ..World::default() }));
-        let shared = world.clone();
-        let server = MockServer::start(move |seen| {
-            let world = &mut *shared.lock().unwrap();
-            let mut hook = world.hook.take();
-            let answer = hook.as_mut().and_then(|hook| hook(world, seen));
-            world.hook = hook;
-            answer.unwrap_or_else(|| world.answer(seen))
-        });
-        Self { server, world }
-    }
-
-    pub fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock().unwrap()
-    }
-
-    pub fn hook(&self, hook: impl FnMut(&mut World, &Seen) -> Option<Answer> + Send + 'static) {
-        self.world().hook = Some(Box::new(hook));
-    }
-
-    pub fn heal(&self) {
-        self.world().hook = None;
+        Self::of(World { nvd_page_size: 2000, ghsa_page_size: 100, ..World::default() }, World::answer)
     }
 
     /// A config that points every source here. `extra` holds lines such as `nvd.window = "1d"`.
@@ -186,25 +152,6 @@ pub fn just_now() -> Time {
     time::now().trunc_subsecs(0) + TimeDelta::seconds(1)
 }
 
-/// 200 with an ETag, or 304 if the request has it.
-fn tagged(seen: &Seen, body: Bytes) -> Answer {
-    let etag = format!("W/\"{}\"", sha256_hex(&body));
-    let answer =
-        if seen.header("if-none-match") == Some(&etag) { Answer::status(304) } else { Answer::ok(body) };
-    answer.header("etag", etag)
-}
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
 fn zip(entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> Vec<u8> {
-    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, bytes) in entries {
-        archive.start_file(name, SimpleFileOptions::default()).unwrap();
-        archive.write_all(&bytes).unwrap();
-    }
-    archive.finish().unwrap().into_inner()
+    zip_with(Default::default(), &Vec::from_iter(entries))
 }

@@ -192,3 +192,12 @@ async fn metrics_show_each_sources_age_failures_and_quota() {
     assert_eq!([gauge("failed_windows", "nvd"), gauge("failed_windows", "ghsa")], [Some(1), Some(0)]);
     assert_eq!([gauge("quota_remaining", "nvd"), gauge("quota_remaining", "ghsa")], [None, Some(4321)]);
 }
+
+#[test]
+fn a_duration_that_no_clock_can_hold_is_refused() {
+    let rig = rig();
+    for key in ["nvd.request_interval", "nvd.overlap", "tickets.lease"] {
+        rig.configure(&format!("{key} = '500000000000years'"));
+        assert!(rig.sync("nvd", 1).0.stderr.contains("a duration may be 100 years at most"), "{key}");
+    }
+}

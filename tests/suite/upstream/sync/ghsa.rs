@@ -86,3 +86,26 @@ fn a_bad_token_stops_the_source_at_once() {
     let (run, seen) = Rig::new("").with_env("GITHUB_TOKEN", "expired").sync("ghsa", 1);
     assert!(run.stderr.contains("GITHUB_TOKEN is wrong") && seen.len() == 1, "{run:?}");
 }
+
+#[test]
+fn a_304_that_was_not_asked_for_does_not_end_a_first_load() {
+    let rig = rig("");
+    rig.services.hook(|_, seen| seen.query("after").map(|_| Answer::status(304)));
+    assert!(rig.sync("ghsa", 1).0.stderr.contains("304, though no ETag was sent"));
+    assert_eq!(rig.watermark("ghsa"), None);
+}
+
+#[test]
+fn an_address_with_a_password_is_refused_since_the_lake_would_keep_it() {
+    let rig = rig("");
+    let url = rig.services.server.url("/github").to_string();
+    for secret in [url.replace("//", "//mirror:s3cret@"), format!("{url}?key=s3cret")] {
+        rig.write("vulnlake.toml", format!("[github]\napi_url = '{secret}'"));
+        let (run, seen) = rig.sync("ghsa", 1);
+        assert!(
+            run.stderr.contains("line 2: api_url may hold no") && !run.stderr.contains("s3cret"),
+            "{run:?}"
+        );
+        assert!(seen.is_empty());
+    }
+}

@@ -8,27 +8,14 @@ mod nvd;
 mod osv;
 mod simulation;
 
-use std::ops::Deref;
-
 use vulnlake::time::{self, Time};
 
 use super::mock::Seen;
-use super::services::{Record, Records, Services};
+use super::services::{Record, Records, Services, World};
 use crate::support::{Run, Sandbox};
 
 /// A lake whose every source is a mock.
-struct Rig {
-    services: Services,
-    sandbox: Sandbox,
-}
-
-impl Deref for Rig {
-    type Target = Sandbox;
-
-    fn deref(&self) -> &Sandbox {
-        &self.sandbox
-    }
-}
+type Rig = super::rig::Rig<World>;
 
 impl Rig {
     fn new(config: &str) -> Self {
@@ -46,21 +33,13 @@ impl Rig {
         rig
     }
 
-    fn with_env(self, name: &str, value: &str) -> Self {
-        Self { sandbox: self.sandbox.with_env(name, value), ..self }
-    }
-
     fn configure(&self, config: &str) {
         self.write("vulnlake.toml", self.services.config(config));
     }
 
-    /// Runs `sync` with these words, expects `code`, and gives what it printed and asked for.
     #[track_caller]
     fn sync(&self, words: &str, code: i32) -> (Run, Vec<Seen>) {
-        self.services.server.take_seen();
-        let run = self.run(&["sync"].into_iter().chain(words.split_whitespace()).collect::<Vec<_>>());
-        assert_eq!(run.code, code, "{}{}", run.stdout, run.stderr);
-        (run, self.services.server.take_seen())
+        self.call(&format!("sync {words}"), code)
     }
 
     fn watermark(&self, source: &str) -> Option<Time> {

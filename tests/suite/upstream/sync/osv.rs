@@ -157,3 +157,34 @@ fn a_mirror_with_only_zips_is_followed_by_their_etags() {
     rig.sync(NPM, 0);
     assert!(rig.records()[0] == "A-1 v2" && rig.watermark("osv").is_some());
 }
+
+#[test]
+fn a_list_that_is_cut_at_a_line_keeps_the_watermark_back() {
+    let rig = rig("");
+    rig.sync(NPM, 0);
+    let watermark = rig.watermark("osv");
+    edit(&mut rig.services.world().osv, "A-1", time::now());
+    rig.services.world().export_osv();
+    rig.services.hook(|_, seen| (seen.path() == "/osv/npm/modified_id.csv").then(|| Answer::ok("")));
+    assert!(rig.sync(NPM, 0).0.stderr.contains("which the top-level list has there"));
+    assert_eq!(rig.watermark("osv"), watermark);
+
+    rig.services.heal();
+    rig.sync(NPM, 0);
+    assert!(rig.records()[0] == "A-1 v2" && rig.watermark("osv") > watermark);
+}
+
+#[test]
+fn records_that_left_after_the_first_zips_were_made_are_found_with_one_look() {
+    let rig = rig("");
+    let mut world = rig.services.world();
+    for id in ["A-1", "C-3"] {
+        edit(&mut world.osv, id, hours_ago(1)).part = "GitHub Actions";
+    }
+    world.export_osv_records(hours_ago(1));
+    world.export_osv_lists();
+    drop(world);
+    let (_, seen) = rig.sync("osv --ecosystem npm,PyPI", 0);
+    assert_eq!(rig.records(), ["A-1 v2", "B:2 v1", "C-3 v2"]);
+    assert_eq!(paths(&seen, "/osv/modified_id.csv").len(), 1);
+}
