@@ -6,14 +6,11 @@ use anyhow::Result;
 use datafusion::sql::sqlparser::ast::{
     self, CloseCursor, Expr, FetchDirection, Ident, Reset, Set, Statement, TransactionMode,
 };
-use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
-use datafusion::sql::sqlparser::parser::Parser;
 use itertools::Itertools;
 
 use super::error::Code;
 use super::query::Query;
 use super::settings::{DEFAULT_ISOLATION, ISOLATION};
-use crate::query::statement::check_size;
 
 pub enum Command {
     Empty,
@@ -39,11 +36,6 @@ pub enum Command {
     End(&'static str),
     /// It changes nothing where nothing can be written, so only its tag is sent.
     Nothing(&'static str),
-}
-
-pub fn parse(sql: &str) -> Result<Vec<Statement>> {
-    check_size(sql).map_err(|error| Code::PastLimit.error(error))?;
-    Ok(Parser::parse_sql(&PostgreSqlDialect {}, sql)?)
 }
 
 impl Command {

@@ -5,7 +5,6 @@
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -18,22 +17,20 @@ use datafusion_postgres::pgwire::api::{ClientInfo, ConnectionManager, PgWireConn
 use datafusion_postgres::pgwire::error::PgWireResult;
 use datafusion_postgres::pgwire::messages::PgWireFrontendMessage as Request;
 use datafusion_postgres::pgwire::tokio::TlsAcceptor;
-use datafusion_postgres::pgwire::tokio::server::{MaybeTls, PgWireMessageServerCodec, negotiate_tls};
+use datafusion_postgres::pgwire::tokio::server::negotiate_tls;
 use datafusion_postgres::pgwire::tokio::tokio_rustls::rustls::ServerConfig;
-use futures::{SinkExt, StreamExt};
+use futures::SinkExt;
 use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::TcpStream;
-use tokio_util::codec::Framed;
 
 use super::error::{self, Code};
 use super::settings::Announced;
+use super::socket::{Socket, receive};
 
 const PASSWORD: &str = "VULNLAKE_SQL_PASSWORD";
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_LOGIN_BYTES: usize = 64 << 10;
-
-pub type Socket = Framed<MaybeTls, PgWireMessageServerCodec<()>>;
 
 pub struct Login {
     password: Arc<Salted>,
@@ -138,17 +135,6 @@ impl Login {
         }
         Ok(true)
     }
-}
-
-/// The next message. It gives up on one of which more than `max_bytes` have come with no end.
-pub async fn receive(socket: &mut Socket, max_bytes: usize) -> Result<Option<Request>> {
-    std::future::poll_fn(|context| match socket.poll_next_unpin(context) {
-        Poll::Pending if socket.read_buffer().len() > max_bytes => {
-            Poll::Ready(Err(Code::PastLimit.error(format!("a message is longer than {max_bytes} bytes"))))
-        }
-        poll => poll.map(|message| Ok(message.transpose()?)),
-    })
-    .await
 }
 
 /// Says that the server is full, without waiting for the client.

@@ -11,6 +11,8 @@ mod parameters;
 mod query;
 mod rows;
 mod settings;
+mod socket;
+mod syntax;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;

@@ -8,8 +8,6 @@ use arrow::datatypes::DataType;
 use datafusion::common::{ParamValues, ScalarValue};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::ast::{self, CastKind, Expr, Statement, Value, visit_expressions_mut};
-use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
-use datafusion::sql::sqlparser::parser::Parser;
 use datafusion_postgres::arrow_pg::datatypes::df::deserialize_parameters_with_server_types;
 use datafusion_postgres::arrow_pg::datatypes::into_pg_type;
 use datafusion_postgres::pgwire::api::Type;
@@ -17,8 +15,8 @@ use datafusion_postgres::pgwire::api::portal::Portal;
 use datafusion_postgres::pgwire::api::stmt::StoredStatement;
 use datafusion_postgres::pgwire::messages::extendedquery::Bind;
 
-use super::array;
 use super::error::Code;
+use super::{array, syntax};
 
 /// The type in which the client sends a value, and the one that the plan wants, if it knows.
 pub struct Parameter(pub Type, Option<DataType>);
@@ -51,7 +49,7 @@ fn sql_type(declared: &Type) -> Option<ast::DataType> {
         Type::TEXT_ARRAY | Type::VARCHAR_ARRAY => "text[]",
         _ => return None,
     };
-    Parser::new(&PostgreSqlDialect {}).try_with_sql(name).ok()?.parse_data_type().ok()
+    syntax::parser(name)?.parse_data_type().ok()
 }
 
 fn cast(expr: &mut Expr, to: &Type) {
@@ -127,6 +125,19 @@ pub fn values(parameters: &[Parameter], bind: &Bind) -> Result<Vec<ScalarValue>>
     values.into_iter().zip(parameters).map(|(value, parameter)| parameter.convert(value.value)).collect()
 }
 
+/// JDBC ends every date and time with its own zone's offset. Postgres ignores that in a type that has
+/// no zone, where Arrow would apply it, and takes it after a bare date, where Arrow does not.
+fn time_for(sent: &Type, text: String) -> String {
+    const DATE: usize = "1970-01-01".len();
+    let Some(time) = text.get(DATE..).and_then(|rest| rest.find(['+', '-'])) else { return text };
+    let (local, offset) = text.split_at(DATE + time);
+    match (sent, local.trim_end()) {
+        (&Type::DATE | &Type::TIMESTAMP, local) => local.into(),
+        (&Type::TIMESTAMPTZ, date) if date.len() == DATE => format!("{date} 00:00:00{offset}"),
+        _ => text,
+    }
+}
+
 impl Parameter {
     fn convert(&self, value: ScalarValue) -> Result<ScalarValue> {
         let Self(sent, wanted) = self;
@@ -136,6 +147,7 @@ impl Parameter {
                 let items: Vec<_> = array::items(&text)?.into_iter().map(ScalarValue::Utf8).collect();
                 ScalarValue::List(ScalarValue::new_list_nullable(&items, &DataType::Utf8))
             }
+            ScalarValue::Utf8(Some(text)) => time_for(sent, text).into(),
             value => value,
         };
         Ok(wanted.as_ref().map(|wanted| value.cast_to(wanted)).unwrap_or(Ok(value))?)

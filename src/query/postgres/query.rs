@@ -8,23 +8,15 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::DataFrame;
 use datafusion::sql::parser;
 use datafusion::sql::sqlparser::ast::Statement;
-use datafusion_postgres::datafusion_pg_catalog::sql::rules::{
-    CurrentUserVariableToSessionUserFunctionCall, FixVersionColumnName, SqlStatementRewriteRule,
-    StripCallableQualifier,
-};
 use datafusion_postgres::pgwire::api::Type;
 
 use super::catalog::{self, Catalog};
 use super::error::Code;
 use super::parameters::{self, Parameter};
 use super::rows::{self, Rows};
+use super::syntax;
 use crate::query::output::without_unions;
 use crate::query::{Session, statement};
-
-/// These change only how names are spelled. The library's other rules may change a result: one
-/// turns a correlated subquery into NULL. They are kept for queries of the catalog.
-const SPELLINGS: [&dyn SqlStatementRewriteRule; 3] =
-    [&StripCallableQualifier, &CurrentUserVariableToSessionUserFunctionCall, &FixVersionColumnName];
 
 pub struct Query {
     statement: Statement,
@@ -55,10 +47,7 @@ impl Query {
         let (statement, state) = if reads_catalog {
             (catalog.rewrite(statement), catalog.state())
         } else {
-            (
-                SPELLINGS.iter().fold(statement, |statement, rule| rule.rewrite(statement)),
-                catalog.lend(session)?,
-            )
+            (syntax::respelled(statement), catalog.lend(session)?)
         };
         let plan = plan(state, &statement).await?;
         let (parameters, schema) =

@@ -15,7 +15,7 @@ use futures::stream::BoxStream;
 use futures::{SinkExt, Stream, StreamExt, TryStreamExt};
 
 use super::error::Code;
-use super::login::Socket;
+use super::socket::{Socket, while_open};
 use crate::query::functions::json_texts;
 
 /// What has no like in Postgres becomes text: JSON, if it is nested.
@@ -79,7 +79,7 @@ impl Rows {
         let mut sent = 0;
         while sent < most {
             let Some(row) = self.unsent.next() else {
-                let Some(batch) = self.batches.try_next().await? else { break };
+                let Some(batch) = while_open(socket, self.batches.try_next()).await?? else { break };
                 let columns = batch.columns().iter().zip(self.schema.fields());
                 self.columns = columns
                     .map(|(column, field)| convert(column, field.data_type()))

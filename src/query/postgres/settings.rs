@@ -17,7 +17,7 @@ const TIMEOUT: &str = "statement_timeout";
 pub const VERSION: &str = "16.0";
 
 /// What is the same for everyone. Clients are told at login.
-const FIXED: &[(&str, &str)] = &[
+pub const FIXED: &[(&str, &str)] = &[
     ("server_version", VERSION),
     ("server_version_num", "160000"),
     ("server_encoding", "UTF8"),
@@ -61,7 +61,9 @@ impl Settings {
         // To accept these and do nothing would give the client other results than it expects.
         let refusal = match (name, value.to_lowercase().as_str()) {
             ("timezone", "utc" | "etc/utc" | "gmt" | "z" | "+00:00" | "0") => None,
-            ("timezone", _) => Some("times are always UTC; convert one with `at time zone`"),
+            ("timezone", _) => {
+                Some("times are always UTC; convert one with to_local_time(TIME at time zone 'ZONE')")
+            }
             ("client_encoding", "utf8" | "utf-8" | "unicode") => None,
             ("client_encoding", _) => Some("text is always UTF8"),
             (TIMEOUT, _) if duration(value).is_none() => Some("give milliseconds, or a time such as '30s'"),

@@ -13,7 +13,7 @@ use crate::support::Sandbox;
 pub const SECRET: &str = "a test secret";
 
 pub struct Server {
-    process: Child,
+    pub process: Child,
     pub address: String,
     pub postgres: Option<String>,
     log: Option<JoinHandle<String>>,

@@ -28,25 +28,37 @@ fn client(program: &str, server: &Server) -> Command {
 }
 
 /// Runs a file of `tests/clients`, which may write to the lake through `$VULNLAKE`.
-fn python(name: &str) {
+fn script(program: &str, flags: &[&str], name: &str) {
     let sandbox = sample();
     let server = start(&sandbox, &[]);
-    let mut python = client("python3", &server);
-    python.arg(format!("{}/tests/clients/{name}", env!("CARGO_MANIFEST_DIR"))).current_dir(sandbox.path(""));
-    let run = Run::of(python.env("VULNLAKE", env!("CARGO_BIN_EXE_vulnlake")));
+    let mut client = client(program, &server);
+    client.args(flags).arg(format!("{}/tests/clients/{name}", env!("CARGO_MANIFEST_DIR")));
+    let run = Run::of(client.current_dir(sandbox.path("")).env("VULNLAKE", env!("CARGO_BIN_EXE_vulnlake")));
     assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
 }
 
 #[test]
 #[ignore = "needs psycopg"]
 fn psycopg_prepares_binds_and_cancels() {
-    python("with_psycopg.py");
+    script("python3", &[], "with_psycopg.py");
 }
 
 #[test]
 #[ignore = "needs psycopg and SQLAlchemy"]
 fn sqlalchemy_reflects_every_table() {
-    python("with_sqlalchemy.py");
+    script("python3", &[], "with_sqlalchemy.py");
+}
+
+#[test]
+#[ignore = "needs psycopg"]
+fn the_queries_of_bi_tools_are_answered() {
+    script("python3", &[], "bi_tools.py");
+}
+
+#[test]
+#[ignore = "needs a JDK, and Debian's libpostgresql-jdbc-java"]
+fn jdbc_describes_prepares_fetches_and_cancels() {
+    script("java", &["--class-path", "/usr/share/java/postgresql.jar"], "WithJdbc.java");
 }
 
 #[test]

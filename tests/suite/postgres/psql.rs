@@ -1,6 +1,7 @@
 //! What psql sees: the catalog, the login, and the limits.
 
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use serde_json::json;
 use vulnlake::query::catalog;
@@ -106,6 +107,35 @@ fn time_and_memory_are_limited() {
     let join =
         "select count(*) from generate_series(1, 3000000) a join generate_series(1, 3000000) b using (value)";
     assert_has(fails(&mut psql(&server, &[join])), "Resources exhausted");
+    assert_eq!(ok(&server, "select 1"), "1");
+}
+
+/// Waits until the server is, or is not, using the CPU.
+#[track_caller]
+fn wait_until_busy(server: &Server, is_busy: bool) {
+    let ticks = || -> u64 {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", server.process.id())).unwrap();
+        stat.split(' ').skip(13).take(2).map(|field| field.parse::<u64>().unwrap()).sum()
+    };
+    let was_busy = || {
+        let before = ticks();
+        std::thread::sleep(Duration::from_millis(500));
+        ticks() > before
+    };
+    // Three in a row outlast a login, and a moment without a core.
+    assert!((0..40).any(|_| (0..3).all(|_| was_busy() == is_busy)), "busy should become {is_busy}");
+}
+
+#[test]
+#[ignore = "needs psql"]
+fn a_query_stops_when_its_client_goes() {
+    let sandbox = sample();
+    let server = start(&sandbox, &["--statement-timeout", "1h"]);
+    let mut client = psql(&server, &[ENDLESS_QUERY]).spawn().unwrap();
+    wait_until_busy(&server, true);
+    client.kill().unwrap();
+    client.wait().unwrap();
+    wait_until_busy(&server, false);
     assert_eq!(ok(&server, "select 1"), "1");
 }
 

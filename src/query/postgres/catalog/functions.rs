@@ -1,4 +1,4 @@
-//! Postgres's functions about the catalog that the library lacks.
+//! Postgres's functions about the catalog that the library lacks, or answers wrongly for a lake.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,13 +8,17 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType::{self, Boolean, Int32, Utf8};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::ScalarValue;
+use datafusion::common::utils::quote_identifier;
 use datafusion::logical_expr::{
     ColumnarValue, ScalarUDF, Signature, SimpleScalarUDF, TypeSignature, Volatility,
 };
 use serde::Deserialize;
 
-use super::super::settings;
 use crate::query::catalog;
+use crate::query::postgres::settings;
+
+/// It does only a part of what Postgres's does, so queries of the lake do not get it.
+pub const FORMAT: &str = "format";
 
 type OfTable = dyn Fn(&Named, &[&str]) -> Option<String> + Send + Sync;
 
@@ -52,6 +56,29 @@ fn function(
     SimpleScalarUDF::new_with_signature(name, signature, return_type, Arc::new(run)).into()
 }
 
+/// `%s` and `%I`, from which clients build the names of tables and types.
+fn format(arguments: &[&str]) -> Option<String> {
+    let mut values = arguments.iter();
+    let mut parts = values.next()?.split('%');
+    let mut text = parts.next()?.to_owned();
+    for part in parts {
+        let ((kind, rest), value) = (part.split_at_checked(1)?, values.next()?);
+        match kind {
+            "s" => text += value,
+            "I" => text += &quote_identifier(value),
+            _ => return None,
+        }
+        text += rest;
+    }
+    Some(text)
+}
+
+/// The last argument lists privileges, of which any will do.
+fn has_privilege(arguments: &[&str]) -> Option<String> {
+    let is_reading = |asked: &str| ["select", "usage", "connect"].contains(&asked.trim());
+    Some(arguments.last()?.to_lowercase().split(',').any(is_reading).to_string())
+}
+
 /// By its oid, or by its name with or without a schema.
 fn find<'a>(objects: &'a [Named], text: &str) -> Option<&'a Named> {
     let (oid, name) = (text.parse().ok(), text.rsplit('.').next()?.trim_matches('"'));
@@ -76,6 +103,7 @@ pub fn all(tables: Vec<Named>, types: Vec<Named>, columns: Columns) -> Vec<Scala
     let mut all = vec![
         function("version", Utf8, move |_| Some(version.clone())),
         function("current_setting", Utf8, |arguments| settings::fixed(arguments.first()?).map(String::from)),
+        function(FORMAT, Utf8, format),
         function("pg_is_in_recovery", Boolean, |_| Some("false".into())),
         function("to_regtype", Int32, move |arguments| {
             Some(find(&types, arguments.first()?)?.oid.to_string())
@@ -86,9 +114,20 @@ pub fn all(tables: Vec<Named>, types: Vec<Named>, columns: Columns) -> Vec<Scala
     ];
     let visible = ["pg_type_is_visible", "pg_collation_is_visible", "pg_function_is_visible"];
     all.extend(visible.map(|name| function(name, Boolean, |_| Some("true".into()))));
-    // These ask about what a table of the lake does not have.
-    let absent =
-        ["pg_get_indexdef", "pg_get_viewdef", "pg_table_size", "pg_size_pretty", "shobj_description"];
+    let objects = ["any_column", "column", "database", "schema", "table"];
+    all.extend(objects.map(|object| function(&format!("has_{object}_privilege"), Boolean, has_privilege)));
+    // These ask about what the lake does not have.
+    let absent = [
+        "pg_database_size",
+        "pg_get_expr",
+        "pg_get_indexdef",
+        "pg_get_partkeydef",
+        "pg_get_viewdef",
+        "pg_size_pretty",
+        "pg_table_size",
+        "pg_tablespace_location",
+        "shobj_description",
+    ];
     all.extend(absent.map(|name| function(name, Utf8, |_| None)));
     all
 }

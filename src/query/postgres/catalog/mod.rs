@@ -8,6 +8,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::catalog::{
     CatalogProvider, CatalogProviderList, MemTable, MemoryCatalogProvider, MemoryCatalogProviderList,
     MemorySchemaProvider, SchemaProvider,
@@ -21,9 +22,11 @@ use datafusion_postgres::datafusion_pg_catalog::pg_catalog::context::EmptyContex
 use datafusion_postgres::datafusion_pg_catalog::setup_pg_catalog;
 use datafusion_postgres::datafusion_pg_catalog::sql::PostgresCompatibilityParser;
 
-use super::{command, rows};
+use super::{rows, settings, syntax};
 use crate::query::schemas::CATALOG;
 use crate::query::{Session, catalog, output};
+
+const SETTINGS: &str = "pg_catalog.pg_settings";
 
 pub struct Catalog {
     context: SessionContext,
@@ -64,6 +67,8 @@ impl Catalog {
 
         let of_lake = session.state()?;
         let config = of_lake.config().clone().with_information_schema(false).with_target_partitions(1);
+        // The catalog is small, and must be built under any memory limit.
+        let config = config.with_sort_spill_reservation_bytes(0);
         let state = SessionStateBuilder::new_from_existing(of_lake.clone()).with_config(config);
         let context = SessionContext::new_with_state(state.with_catalog_list(catalogs).build());
         setup_pg_catalog(&context, CATALOG, EmptyContextProvider)?;
@@ -85,10 +90,13 @@ impl Catalog {
         functions::all(tables, types, columns)
             .into_iter()
             .for_each(|function| context.register_udf(function));
+        context.deregister_table(SETTINGS)?;
+        context.register_batch(SETTINGS, settings_table()?)?;
         create_tables(&context).await?;
 
         let mut functions = context.state().scalar_functions().clone();
         functions.retain(|name, _| name == "version" || !of_lake.scalar_functions().contains_key(name));
+        functions.remove(functions::FORMAT);
         let functions = functions.into_values().collect();
         Ok(Self { context, compatibility: PostgresCompatibilityParser::new(), functions })
     }
@@ -114,9 +122,16 @@ async fn names(context: &SessionContext, sql: &str) -> Result<Vec<functions::Nam
     output::deserialize(&context.sql(sql).await?.collect().await?)
 }
 
+/// `tables.sql` adds the other columns.
+fn settings_table() -> Result<RecordBatch> {
+    let (names, values): (Vec<_>, Vec<_>) = settings::FIXED.iter().copied().unzip();
+    let column = |texts: Vec<&str>| Arc::new(StringArray::from(texts)) as ArrayRef;
+    Ok(RecordBatch::try_from_iter([("name", column(names)), ("setting", column(values))])?)
+}
+
 /// Runs `tables.sql`. A table may be made from the one that it replaces.
 async fn create_tables(context: &SessionContext) -> Result<()> {
-    for statement in command::parse(include_str!("tables.sql"))? {
+    for statement in syntax::parse(include_str!("tables.sql"))? {
         let Statement::CreateTable(table) = statement else { bail!("not a table: {statement}") };
         let (name, query) = (table.name.to_string(), table.query.context("a table has no query")?);
         let frame = context.sql(&query.to_string()).await?;

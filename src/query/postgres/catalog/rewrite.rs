@@ -8,9 +8,9 @@ use datafusion::sql::sqlparser::ast::{
     SetOperator, Statement, TableFactor, TableWithJoins, Value, VisitMut, VisitorMut, visit_expressions,
     visit_expressions_mut,
 };
-use datafusion::sql::sqlparser::dialect::PostgreSqlDialect;
-use datafusion::sql::sqlparser::parser::Parser;
 use itertools::Itertools;
+
+use crate::query::postgres::syntax::parser;
 
 /// The catalog's tables that have no rows.
 pub const EMPTY: &[&str] = &[
@@ -22,6 +22,7 @@ pub const EMPTY: &[&str] = &[
     "pg_index",
     "pg_inherits",
     "pg_policy",
+    "pg_proc",
     "pg_publication",
     "pg_rewrite",
     "pg_sequence",
@@ -40,10 +41,6 @@ struct Simplifier;
 
 fn null() -> Expr {
     Expr::value(Value::Null)
-}
-
-fn parser(sql: &str) -> Option<Parser<'static>> {
-    Parser::new(&PostgreSqlDialect {}).try_with_sql(sql).ok()
 }
 
 /// The last part of a function's, a table's or a type's name.
@@ -68,6 +65,7 @@ impl VisitorMut for Simplifier {
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
         match expr {
             Expr::Subquery(query) if is_empty(&query.body) => *expr = null(),
+            Expr::Subquery(query) => aggregate(query),
             Expr::Exists { subquery, negated } if is_empty(&subquery.body) => {
                 *expr = Expr::value(Value::Boolean(*negated));
             }
@@ -111,6 +109,22 @@ impl VisitorMut for Simplifier {
         }
         ControlFlow::Continue(())
     }
+}
+
+/// DataFusion plans a correlated subquery only if it is an aggregate. The `max` of one row is that row.
+fn aggregate(query: &mut Query) {
+    if let SetExpr::Select(select) = &mut *query.body
+        && (query.limit_clause.is_none() && query.order_by.is_none() && select.selection.is_some())
+        && (is_ungrouped(select) && !is_one_group(select))
+        && let [SelectItem::UnnamedExpr(value)] = &mut select.projection[..]
+        && let Some(most) = parser(&format!("max({value})")).and_then(|mut sql| sql.parse_expr().ok())
+    {
+        *value = most;
+    }
+}
+
+fn is_ungrouped(select: &Select) -> bool {
+    matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty())
 }
 
 fn is_empty(body: &SetExpr) -> bool {
@@ -158,7 +172,7 @@ fn is_one_group(select: &Select) -> bool {
         }
         _ => ControlFlow::Continue(()),
     });
-    aggregate.is_break() && matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty())
+    aggregate.is_break() && is_ungrouped(select)
 }
 
 /// Each is distinct, as DataFusion requires. `None` if there is a `*`.

@@ -7,6 +7,23 @@ select *, cast(null as text[]) as reloptions, cast(null as text[]) as relacl fro
 
 create table pg_catalog.pg_namespace as select * from pg_catalog.pg_namespace;
 
+create table pg_catalog.pg_settings as
+select
+    name,
+    setting,
+    cast(null as text) as unit,
+    'Preset Options' as category,
+    cast(null as text) as short_desc,
+    'internal' as context,
+    'string' as vartype,
+    'default' as source,
+    setting as boot_val,
+    setting as reset_val
+from pg_catalog.pg_settings;
+
+create table pg_catalog.pg_policies as
+select schemaname, tablename, tablename as policyname from pg_catalog.pg_tables where false;
+
 create table pg_catalog.pg_description as
 with descriptions as (
     select oid as objoid, 0 as objsubid, obj_description(oid) as description from pg_catalog.pg_class
@@ -56,7 +73,8 @@ from pg_catalog.pg_attribute
 inner join pg_catalog.pg_class on attrelid = pg_class.oid
 inner join pg_catalog.pg_namespace on relnamespace = pg_namespace.oid
 inner join pg_catalog.pg_type on atttypid = pg_type.oid
-where nspname = 'public';
+where nspname = 'public'
+order by table_name, ordinal_position;
 
 -- The lake declares no keys, and its views are listed as tables.
 create table information_schema.key_column_usage as

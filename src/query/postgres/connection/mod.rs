@@ -1,13 +1,14 @@
-//! One client after its login: the simple and the extended protocol, transactions and cursors.
+//! One client after its login: the simple and the extended protocol.
 //!
 //! pgwire's own handlers hold a whole result in memory, and cannot cancel a query that has begun to
 //! send rows. Here rows stream, and the time limit and a cancel request cover all of a message's work.
+
+mod execute;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow::array::{RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast::Statement;
@@ -15,24 +16,22 @@ use datafusion_postgres::pgwire::api::portal::Format;
 use datafusion_postgres::pgwire::api::{ClientInfo, ConnectionHandle, Type};
 use datafusion_postgres::pgwire::messages::data::{NoData, ParameterDescription, RowDescription};
 use datafusion_postgres::pgwire::messages::extendedquery::{
-    Bind, BindComplete, CloseComplete, Parse, ParseComplete, PortalSuspended, TARGET_TYPE_BYTE_STATEMENT,
+    Bind, BindComplete, CloseComplete, Parse, ParseComplete, TARGET_TYPE_BYTE_STATEMENT,
 };
-use datafusion_postgres::pgwire::messages::response::{
-    CommandComplete, EmptyQueryResponse, ReadyForQuery, TransactionStatus,
-};
+use datafusion_postgres::pgwire::messages::response::{EmptyQueryResponse, ReadyForQuery, TransactionStatus};
 use datafusion_postgres::pgwire::messages::{
     PgWireBackendMessage as Reply, PgWireFrontendMessage as Request,
 };
 use futures::SinkExt;
 
-use super::Server;
-use super::command::{self, Command};
+use super::command::Command;
 use super::error::{self, Code};
-use super::login::{Socket, receive};
 use super::parameters::{self, Parameter};
 use super::query::Query;
 use super::rows::{self, Rows};
 use super::settings::{ISOLATION, Settings};
+use super::socket::{Socket, receive};
+use super::{Server, syntax};
 use crate::query::Session;
 
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
@@ -82,13 +81,6 @@ fn insert<T>(named: &mut HashMap<String, T>, name: String, value: T) -> Result<(
     }
     named.insert(name, value);
     Ok(())
-}
-
-fn remove<T>(named: &mut HashMap<String, T>, name: Option<&str>) {
-    match name {
-        Some(name) => drop(named.remove(name)),
-        None => named.clear(),
-    }
 }
 
 fn unknown_cursor(name: &str) -> anyhow::Error {
@@ -200,7 +192,7 @@ impl Connection<'_> {
     }
 
     async fn simple_query(&mut self, sql: &str) -> Result<()> {
-        let statements = command::parse(sql)?;
+        let statements = syntax::parse(sql)?;
         if statements.is_empty() {
             self.socket.feed(Reply::EmptyQueryResponse(EmptyQueryResponse::new())).await?;
         }
@@ -219,7 +211,7 @@ impl Connection<'_> {
         let declared =
             parse.type_oids.iter().map(|&oid| Type::from_oid(oid).filter(|it| *it != Type::UNKNOWN));
         let declared: Vec<_> = declared.collect();
-        let mut statements = command::parse(&parse.query)?;
+        let mut statements = syntax::parse(&parse.query)?;
         let command = match statements.pop() {
             None => Command::Empty,
             Some(statement) if statements.is_empty() => self.prepare(statement, &declared).await?,
@@ -266,85 +258,5 @@ impl Connection<'_> {
         };
         let fields = rows::fields(&schema, format)?;
         Ok(Reply::RowDescription(RowDescription::new(fields.iter().map(Into::into).collect())))
-    }
-
-    async fn start(&mut self, query: &Query, values: Vec<ScalarValue>) -> Result<Rows> {
-        let session = match &self.pinned {
-            Some(pinned) => pinned.clone(),
-            None => self.server.newest().await?,
-        };
-        if self.is_in_transaction && self.settings.is_repeatable() {
-            self.pinned = Some(session.clone());
-        }
-        query.run(&self.server.catalog, &session, values).await
-    }
-
-    /// Sends up to `most` rows, and returns the message that ends them.
-    async fn execute(&mut self, portal: &mut Portal, most: usize) -> Result<Reply> {
-        let tag = match &*portal.command.clone() {
-            Command::Empty => return Ok(Reply::EmptyQueryResponse(EmptyQueryResponse::new())),
-            Command::Query(query) => {
-                let rows = match &mut portal.rows {
-                    Some(rows) => rows,
-                    none => none.insert(self.start(query, portal.values.clone()).await?),
-                };
-                match rows.send(&mut self.socket, &portal.format, most).await? {
-                    sent if sent == most => return Ok(Reply::PortalSuspended(PortalSuspended::new())),
-                    sent => format!("SELECT {sent}"),
-                }
-            }
-            Command::Declare { cursor, is_held, query } => {
-                let rows = Some(self.start(query, portal.values.clone()).await?);
-                let portal = Portal {
-                    rows,
-                    is_held: *is_held,
-                    ..Portal::new(Arc::new(Command::Query(query.clone())))
-                };
-                insert(&mut self.portals, cursor.clone(), portal)?;
-                "DECLARE CURSOR".into()
-            }
-            Command::Fetch { cursor: name, rows: count } => {
-                // It is put back only if all goes well, so that no later fetch can pass over lost rows.
-                let mut cursor = self.portals.remove(name).ok_or_else(|| unknown_cursor(name))?;
-                let rows = cursor.rows.as_mut().ok_or_else(|| unknown_cursor(name))?;
-                let sent = rows.send(&mut self.socket, &portal.format, *count).await?;
-                self.portals.insert(name.clone(), cursor);
-                format!("FETCH {sent}")
-            }
-            Command::Close(cursor) => {
-                remove(&mut self.portals, cursor.as_deref());
-                "CLOSE CURSOR".into()
-            }
-            Command::Deallocate(name) => {
-                remove(&mut self.prepared, name.as_deref());
-                "DEALLOCATE".into()
-            }
-            Command::Show(name) => {
-                let value = Arc::new(StringArray::from(vec![self.settings.get(name)?]));
-                let batch = RecordBatch::try_new(setting_schema(name), vec![value])?;
-                let mut rows = Rows::new(batch.schema(), futures::stream::iter([Ok(batch)]));
-                rows.send(&mut self.socket, &portal.format, 1).await?;
-                "SHOW".into()
-            }
-            Command::Set(name, value) => {
-                self.settings.set(name, value.as_deref())?;
-                "SET".into()
-            }
-            Command::ResetAll => {
-                self.settings = Settings::default();
-                "RESET".into()
-            }
-            Command::Begin(isolation) => {
-                self.is_in_transaction = true;
-                self.settings.set(ISOLATION, isolation.as_deref())?;
-                "BEGIN".into()
-            }
-            Command::End(tag) => {
-                self.end_transaction()?;
-                tag.to_string()
-            }
-            Command::Nothing(tag) => tag.to_string(),
-        };
-        Ok(Reply::CommandComplete(CommandComplete::new(tag)))
     }
 }
