@@ -167,7 +167,9 @@ impl Jira {
 
     async fn post_once(&self, path: &[&str], body: &Value, until: Time) -> Outcome<Reply> {
         let request = self.request(Method::POST, path).json(body).until(until);
-        logged_in(answered(self.http.send_once(request).await?)?)
+        let reply = answered(self.http.send_once(request).await?)?;
+        // A project that is open to everyone carries it out even under an expired token.
+        if reply.status.is_success() { Ok(reply) } else { logged_in(reply) }
     }
 
     async fn edit(&self, ticket: &Address, body: &Value, until: Time) -> Outcome<Reply> {

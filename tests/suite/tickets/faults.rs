@@ -118,6 +118,17 @@ fn an_expired_token_is_an_error_and_not_an_empty_tracker() {
 }
 
 #[test]
+fn a_ticket_that_jira_created_despite_a_failed_login_is_not_created_again() {
+    let site = Site::new(Kind::Cloud);
+    site.sandbox.import(&[seen(1, "open", 1)]);
+    site.board().lag = HOUR;
+    site.board().fail("issue", 1, Fault::Anonymous);
+    site.sandbox.run(&["tickets"]);
+    site.tickets();
+    assert_eq!(site.shown(), ["open [] 0"]);
+}
+
+#[test]
 fn one_failing_ticket_does_not_stop_the_rest() {
     let site = Site::new(Kind::Cloud);
     site.follow(&[1, 2, 3].map(|number| seen(number, "open", 1)));

@@ -33,6 +33,8 @@ pub enum Fault {
     Refuse,
     /// Acts, then answers 502.
     LoseReply,
+    /// Acts, as Jira does for anyone in an open project, though the login failed.
+    Anonymous,
     /// Acts, then takes this long to answer.
     Slow(Duration),
 }
@@ -167,6 +169,7 @@ impl Tracker {
                     act();
                     Answer::status(502)
                 }
+                Some(Fault::Anonymous) => act().header("x-seraph-loginreason", "AUTHENTICATED_FAILED"),
                 Some(Fault::Slow(delay)) => act().after(delay),
             }
         });
