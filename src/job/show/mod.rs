@@ -5,7 +5,7 @@ mod rows;
 use anyhow::Result;
 use datafusion::common::ScalarValue;
 use datafusion::prelude::{DataFrame, col};
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
 
@@ -21,6 +21,8 @@ use crate::upstream::tables::NVD_CHANGE;
 
 /// A superseded id is followed through at most this many successors.
 const MAX_SUCCESSORS: usize = 32;
+/// A bundle can belong to thousands of advisories.
+const DESCRIBED_AT_ONCE: usize = 4;
 
 /// Ways from an id to its advisories, cheapest first. `{id}` stands for the compared column.
 const LOOKUPS: [(&str, &str); 3] = [
@@ -42,7 +44,8 @@ pub async fn advisories(session: &Session, typed: &str) -> Result<Vec<Advisory>>
     for _ in 0..MAX_SUCCESSORS {
         let found = find(session, &id).await?;
         if !found.is_empty() {
-            return try_join_all(found.into_iter().map(|canonical| describe(session, canonical))).await;
+            let described = stream::iter(found).map(|canonical| describe(session, canonical));
+            return described.buffered(DESCRIBED_AT_ONCE).try_collect().await;
         }
         let sql = "select successor_id from stored.change where upper(canonical_id) = $1 order by lake_commit desc limit 1";
         let Some(successor) = values(session, sql, &[id.to_uppercase().into()]).await?.pop() else { break };
