@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
-use url::Url;
 
-use super::github::{GitHub, Pages};
-use super::{HttpError, Payload, Request};
+use super::github::GitHub;
+use super::{HttpError, Payload, Reply, Request};
 use crate::time::{self, Time};
 
 /// The `[ghsa]` section of the config. The host and the login are in `[github]`.
@@ -72,13 +71,6 @@ pub enum Listing {
 /// One page, of which only the keys are read here.
 #[derive(Debug)]
 pub struct Page {
-    pub etag: Option<String>,
-    /// `None` if the page is as it was under the ETag given.
-    pub content: Option<Content>,
-}
-
-#[derive(Debug)]
-pub struct Content {
     pub count: usize,
     pub ids: Vec<String>,
     /// The stamp of the last advisory that has one.
@@ -106,26 +98,14 @@ pub fn first_page(github: &GitHub, kind: AdvisoryType, listing: Listing) -> Requ
     }
 }
 
-/// The next page of a walk. `remembered` is the ETag and the successor that it had before.
-pub async fn next_page(
-    pages: &mut Pages,
-    remembered: Option<(String, Option<Url>)>,
-) -> Result<Option<Page>, HttpError> {
-    let (old_etag, successor) = remembered.unzip();
-    let Some(reply) = pages.next_unless(old_etag.as_deref(), successor.flatten()).await? else {
-        return Ok(None);
-    };
-    if reply.is_unchanged() {
-        return Ok(Some(Page { etag: old_etag, content: None }));
-    }
-    let keys: Vec<Key> = reply.json()?;
-    Ok(Some(Page {
-        etag: reply.etag().map(str::to_owned),
-        content: Some(Content {
+impl Page {
+    pub fn read(reply: Reply) -> Result<Self, HttpError> {
+        let keys: Vec<Key> = reply.json()?;
+        Ok(Self {
             count: keys.len(),
             ids: keys.iter().filter_map(|key| key.ghsa_id.as_str()).map(str::to_owned).collect(),
             last_updated_at: keys.iter().rev().find_map(|key| time::parse(key.updated_at.as_str()?)),
             payload: Payload::live(reply),
-        }),
-    }))
+        })
+    }
 }

@@ -74,6 +74,8 @@ pub struct Page {
     pub total: u64,
     /// The id of each record or change, if it has one.
     pub ids: Vec<Option<String>>,
+    /// The newest of their stamps.
+    pub newest_at: Option<Time>,
     pub payload: Payload,
 }
 
@@ -109,9 +111,15 @@ struct Item {
 
 /// A record with a bad id is the parser's to set aside, and must not fail its page.
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Key {
     #[serde(alias = "cveChangeId", default)]
     id: Value,
+    #[serde(default)]
+    last_modified: Value,
+    /// Of a change.
+    #[serde(default)]
+    created: Value,
 }
 
 impl Envelope {
@@ -224,11 +232,14 @@ fn read_page(reply: Reply, offset: u64) -> Result<Page, HttpError> {
     }
     let envelope: Envelope = reply.json()?;
     let total = envelope.total_results;
+    let keys = envelope.vulnerabilities.iter().filter_map(|item| item.cve.as_ref());
+    let newest_at =
+        keys.filter_map(|key| time::parse(key.last_modified.as_str().or(key.created.as_str())?)).max();
     let ids: Vec<_> = envelope.ids().collect();
     if ids.is_empty() && offset < total {
         return Err(reply.unusable(format!("the page at {offset} of {total} records is empty")));
     }
-    Ok(Page { total, ids, payload: Payload::live(reply) })
+    Ok(Page { total, ids, newest_at, payload: Payload::live(reply) })
 }
 
 fn page_cap(reply: &Reply) -> Option<u64> {

@@ -53,7 +53,7 @@ pub enum Ending {
     Covered(Span),
     /// Done, with no claim about any span.
     Checked,
-    /// NVD sent no records, which it sometimes does wrongly.
+    /// NVD sent no records, or none of the window's last day, which it sometimes does wrongly.
     Empty,
     /// The source has announced something that it does not serve yet. The next run asks again.
     Lagging(String),

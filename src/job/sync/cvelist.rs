@@ -63,10 +63,12 @@ impl Syncer<'_> {
         is_just_loaded: bool,
     ) -> Result<(Ending, Vec<Note>)> {
         let run = self.run;
-        let (log, through) = self.list.log(run.recall::<String>(LOG_ETAG).as_deref()).await?;
-        let covered = |from: Time| Ending::Covered(Span { from: Some(from), to: through.max(from) });
-        let Fetched::Changed(log, etag) = log else { return Ok((covered(reached), Vec::new())) };
-        let oldest = log.iter().map(|delta| delta.fetch_time).min().unwrap_or(through);
+        let (log, served_at) = self.list.log(run.recall::<String>(LOG_ETAG).as_deref()).await?;
+        let Fetched::Changed(log, etag) = log else { return Ok((Ending::Checked, Vec::new())) };
+        let times = log.iter().map(|delta| delta.fetch_time);
+        let oldest = times.clone().min().unwrap_or(served_at);
+        // A log vouches only for the time up to its last entry: a mirror's can be days behind.
+        let through = times.max().unwrap_or(reached).min(served_at);
 
         let mut wanted = self.wanted(&log, reached).await?;
         if !is_just_loaded && (oldest > reached || wanted.len() > self.config.baseline_threshold) {
@@ -82,8 +84,9 @@ impl Syncer<'_> {
             let gap = "the log starts after the newest baseline; the next baseline closes the gap";
             return Ok((fetches.ending(Ending::Lagging(gap.into())), Vec::new()));
         }
+        let covered = Ending::Covered(Span { from: Some(reached), to: through.max(reached) });
         let note = fetches.is_settled().then(|| run.note(LOG_ETAG, etag));
-        Ok((fetches.ending(covered(reached)), note.into_iter().collect()))
+        Ok((fetches.ending(covered), note.into_iter().collect()))
     }
 
     /// The records that the log announces and the lake may lack, with their newest stamps.

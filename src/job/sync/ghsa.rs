@@ -15,7 +15,7 @@ use super::plan::{self, Span, Window};
 use super::run::Run;
 use super::windows::{self, Dated};
 use crate::time::Time;
-use crate::upstream::ghsa::{self, AdvisoryType, GhsaConfig, Listing};
+use crate::upstream::ghsa::{self, AdvisoryType, GhsaConfig, Listing, Page};
 use crate::upstream::github::{GitHub, PAGE_SIZE, Pages};
 use crate::upstream::{HttpError, Request};
 
@@ -92,11 +92,11 @@ impl Syncer<'_> {
         };
         run.step(format!("pages ({})", self.kind.name()), 0);
         let walked: Result<(), HttpError> = async {
-            while let Some(content) = ghsa::next_page(&mut pages, None).await?.and_then(|page| page.content) {
+            while let Some(page) = pages.next().await?.map(Page::read).transpose()? {
                 let next = pages.next_url().filter(|_| !run.is_audit).cloned();
                 let bookmark = next.map(|next| run.note(&key, Bookmark { started_at, next }));
-                run.list(content.ids);
-                run.deliver(&attempt, content.payload, bookmark.into_iter().collect()).await;
+                run.list(page.ids);
+                run.deliver(&attempt, page.payload, bookmark.into_iter().collect()).await;
                 run.progress().inc(1);
             }
             Ok(())
@@ -121,9 +121,9 @@ impl Syncer<'_> {
     async fn recheck(&self, attempt: &Arc<Attempt>, back_to: Time) -> Result<(Ending, Vec<Note>)> {
         self.run.step(format!("recheck ({})", self.kind.name()), 0);
         let mut pages = self.pages(Listing::NewestFirst);
-        while let Some(content) = ghsa::next_page(&mut pages, None).await?.and_then(|page| page.content) {
-            self.run.deliver(attempt, content.payload, Vec::new()).await;
-            if content.last_updated_at.is_some_and(|stamp| stamp < back_to) {
+        while let Some(page) = pages.next().await?.map(Page::read).transpose()? {
+            self.run.deliver(attempt, page.payload, Vec::new()).await;
+            if page.last_updated_at.is_some_and(|stamp| stamp < back_to) {
                 break;
             }
         }
@@ -145,16 +145,20 @@ impl Dated for Syncer<'_> {
         };
         let (mut pages, mut tags) = (self.pages(listing), Tags::new());
         while let Some(url) = pages.next_url().cloned() {
-            let Some(page) = ghsa::next_page(&mut pages, old_tags.remove(&url)).await? else { break };
-            let next = pages.next_url().cloned();
-            // A full last page keeps its ETag when it gains a successor.
-            let is_full = page.content.as_ref().is_some_and(|content| content.count >= PAGE_SIZE);
-            if let Some(etag) = page.etag.filter(|_| next.is_some() || !is_full) {
-                tags.insert(url, (etag, next));
+            let (old_etag, successor) = old_tags.remove(&url).unzip();
+            let Some(reply) = pages.next_unless(old_etag.as_deref(), successor.flatten()).await? else {
+                break;
+            };
+            let (mut etag, next) = (old_etag, pages.next_url().cloned());
+            if !reply.is_unchanged() {
+                let (new_etag, page) = (reply.etag().map(str::to_owned), Page::read(reply)?);
+                // A full last page keeps its ETag when it gains a successor.
+                etag = new_etag.filter(|_| next.is_some() || page.count < PAGE_SIZE);
+                if page.count > 0 {
+                    run.deliver(attempt, page.payload, Vec::new()).await;
+                }
             }
-            if let Some(content) = page.content.filter(|content| content.count > 0) {
-                run.deliver(attempt, content.payload, Vec::new()).await;
-            }
+            tags.extend(etag.map(|etag| (url, (etag, next))));
         }
         Ok((window.covered(), is_newest.then(|| run.note(&key, tags)).into_iter().collect()))
     }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use chrono::{Datelike, TimeDelta, TimeZone, Utc};
@@ -26,6 +27,8 @@ const MODIFIED_FEED_SPAN: TimeDelta = TimeDelta::days(8);
 const PARALLEL_FEEDS: usize = 4;
 /// How often a window that changes under the walk is walked.
 const WALKS: usize = 3;
+/// NVD changes some record every day.
+const LONGEST_SILENCE: Duration = Duration::from_hours(24);
 
 const RELOADED_AT: &str = "reloaded_at";
 const BOOKMARK: &str = "bookmark";
@@ -212,13 +215,20 @@ impl Syncer<'_> {
         Ok(())
     }
 
-    /// Delivers what changed between two times, starting from its first page, and counts it.
-    async fn walk(&self, attempt: &Arc<Attempt>, between: (Time, Time), mut page: Page) -> Result<u64> {
+    /// Delivers what changed between two times, starting from its first page, and gives its newest stamp.
+    async fn walk(
+        &self,
+        attempt: &Arc<Attempt>,
+        between: (Time, Time),
+        mut page: Page,
+    ) -> Result<Option<Time>> {
+        let mut newest_at = None;
         for walks in 1.. {
             let (total, mut ids, mut nameless, mut offset) = (page.total, HashSet::default(), 0, 0);
             // Paging is by offset over live data, so a record that leaves the window hides another.
             let is_steady = loop {
                 let is_steady = page.total == total;
+                newest_at = newest_at.max(page.newest_at);
                 offset += page.ids.len() as u64;
                 nameless += page.ids.iter().filter(|id| id.is_none()).count();
                 ids.extend(page.ids.iter().flatten().cloned());
@@ -229,7 +239,7 @@ impl Syncer<'_> {
                 page = self.nvd.page(self.endpoint(), Some(between), offset).await?;
             };
             if is_steady && (ids.len() + nameless) as u64 >= total {
-                return Ok(total);
+                return Ok(newest_at);
             } else if walks == WALKS {
                 break;
             }
@@ -241,7 +251,7 @@ impl Syncer<'_> {
 
 impl Dated for Syncer<'_> {
     async fn fetch(&self, attempt: &Arc<Attempt>, mut window: Window) -> Result<(Ending, Vec<Note>)> {
-        let (mut start, mut total) = (window.start, 0);
+        let (mut start, mut newest_at) = (window.start, None);
         loop {
             let end = window.end.min(start + LONGEST_WINDOW);
             let page = self.nvd.page(self.endpoint(), Some((start, end)), 0).await?;
@@ -256,9 +266,11 @@ impl Dated for Syncer<'_> {
                 (start, window.new_from) = (through, window.new_from.max(through));
                 continue;
             }
-            total += self.walk(attempt, (start, end), page).await?;
+            newest_at = newest_at.max(self.walk(attempt, (start, end), page).await?);
             if end == window.end {
-                return Ok((if total == 0 { Ending::Empty } else { window.covered() }, Vec::new()));
+                // If the API has stalled, what it has yet to list must stay within the next run's overlap.
+                let is_silent = newest_at < Some(end - self.config.overlap.max(LONGEST_SILENCE));
+                return Ok((if is_silent { Ending::Empty } else { window.covered() }, Vec::new()));
             }
             start = end;
         }

@@ -55,5 +55,17 @@ fn a_log_that_starts_after_the_watermark_is_bridged_only_by_a_baseline() {
     rig.services.world().release_baseline(hours_ago(0));
     rig.sync("cvelist", 0);
     assert_eq!(rig.records()[0], format!("{A} v2"));
-    assert!(rig.watermark("cvelist") > Some(hours_ago(1)));
+    assert!(rig.watermark("cvelist") > Some(hours_ago(25)));
+}
+
+#[test]
+fn a_mirror_that_is_days_behind_loses_nothing_when_it_catches_up() {
+    let rig = rig();
+    rig.sync("cvelist", 0);
+    assert!(rig.watermark("cvelist") <= Some(hours_ago(48)));
+
+    edit(&mut rig.services.world().cvelist, A, hours_ago(40));
+    rig.services.world().commit_cve(A, hours_ago(40));
+    rig.sync("cvelist", 0);
+    assert_eq!(rig.records()[0], format!("{A} v2"));
 }

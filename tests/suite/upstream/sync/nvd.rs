@@ -194,6 +194,20 @@ fn an_empty_window_is_passed_only_when_a_later_one_has_records_and_it_is_empty_a
 }
 
 #[test]
+fn an_api_that_has_stalled_loses_nothing_when_it_catches_up() {
+    let (rig, made_at) = with_feeds("", 40);
+    edit(&mut rig.services.world().nvd, A, hours_ago(39));
+    rig.sync("nvd", 0);
+    assert_eq!((rig.records()[0].clone(), rig.watermark("nvd")), (format!("{A} v2"), Some(made_at)));
+
+    edit(&mut rig.services.world().nvd, B, hours_ago(30));
+    edit(&mut rig.services.world().nvd, C, hours_ago(1));
+    rig.sync("nvd", 0);
+    assert_eq!(rig.records(), [A, B, C].map(|id| format!("{id} v2")));
+    assert!(rig.watermark("nvd") > Some(hours_ago(1)));
+}
+
+#[test]
 fn every_passing_fault_is_outlasted_and_a_lower_page_cap_is_obeyed() {
     let rig = Rig::new("");
     for number in 1..=9 {
