@@ -1,10 +1,8 @@
 //! The optional `vulnlake.toml`. An unknown key is an error, and secrets never stand in it.
 
-use std::fs::File;
-use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use serde::Deserialize;
 
 use crate::job::compact::{CompactConfig, RetentionConfig};
@@ -12,7 +10,7 @@ use crate::job::dependabot::DependabotConfig;
 use crate::job::publish::PublishConfig;
 use crate::job::sync::SyncConfig;
 use crate::owner::sla::Sla;
-use crate::text::decoded;
+use crate::text;
 use crate::ticket::config::TicketsConfig;
 use crate::upstream::catalog::{EpssConfig, KevConfig};
 use crate::upstream::cvelist::CveListConfig;
@@ -23,6 +21,7 @@ use crate::upstream::nvd::NvdConfig;
 use crate::upstream::osv::OsvConfig;
 
 const DEFAULT_PATH: &str = "vulnlake.toml";
+const LARGEST_MIB: u64 = 16;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -52,16 +51,10 @@ impl Config {
     /// Reads `path`, or else `./vulnlake.toml` if there is one.
     pub fn load(path: Option<&Path>) -> Result<Self> {
         let file = path.unwrap_or(DEFAULT_PATH.as_ref());
-        match File::open(file).and_then(|file| io::read_to_string(decoded(file))) {
-            Err(error) if path.is_none() && error.kind() == ErrorKind::NotFound => Ok(Self::default()),
-            text => {
-                let text = text.with_context(|| format!("cannot read the config {}", file.display()))?;
-                // The parser's own message quotes the line, which might hold a misplaced secret.
-                toml::from_str(&text).map_err(|error| {
-                    let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-                    anyhow!("{}, line {line}: {}", file.display(), error.message())
-                })
-            }
+        if path.is_none() && file.try_exists().is_ok_and(|exists| !exists) {
+            return Ok(Self::default());
         }
+        text::from_toml(&text::read_file(file, LARGEST_MIB)?)
+            .map_err(|error| anyhow!("{}, {error}", file.display()))
     }
 }

@@ -15,6 +15,9 @@ pub struct Scores {
     pub scores: Vec<EpssScore>,
 }
 
+/// The columns by which its header is known.
+pub const COLUMNS: [&str; 2] = ["cve", "epss"];
+
 /// A number from 0 to 1. No such number has a thousands separator, so a comma is its decimal mark.
 fn share(text: &str) -> Option<f64> {
     let number: f64 = text.parse().ok().or_else(|| text.replace(',', ".").parse().ok())?;
@@ -31,7 +34,7 @@ pub fn sheet(text: &[u8]) -> Option<Sheet<'_>> {
     };
     // Under a header of another kind, a CVE and a small number could be anything.
     let has_no_header = |sheet: &Sheet| sheet.title.trim_ascii().is_empty() || sheet.title.starts_with(b"#");
-    Sheet::with_header(text, &["cve", "epss"])
+    Sheet::with_header(text, &COLUMNS)
         .or_else(|| Sheet::without_header(text, &["cve", "epss", "percentile"], is_row).filter(has_no_header))
 }
 

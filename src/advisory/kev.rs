@@ -71,9 +71,12 @@ impl Entry {
     }
 }
 
+/// The columns by which the header of its CSV form is known.
+pub const COLUMNS: [&str; 2] = ["cveID", "dateAdded"];
+
 /// The catalog in `text`, if that is its CSV form.
 pub fn sheet(text: &[u8]) -> Option<Sheet<'_>> {
-    Sheet::with_header(text, &["cveID", "dateAdded"])
+    Sheet::with_header(text, &COLUMNS)
 }
 
 pub fn parse(text: &[u8]) -> Result<Catalog> {
@@ -107,10 +110,11 @@ fn from_json(text: &[u8]) -> Result<Catalog> {
 }
 
 fn from_sheet(sheet: &Sheet) -> Result<Catalog> {
-    let mut entries = Vec::new();
+    let (mut entries, mut width) = (Vec::new(), None);
     sheet.each_row(|row| {
         let cell = |name| row.get(sheet.column(name)).map(String::from);
         ensure!(cell("dateAdded").is_some(), "the row has no dateAdded; is the file cut short?");
+        ensure!(row.width() >= *width.get_or_insert(row.width()), "the row is cut short");
         let entry = Entry {
             cve_id: cell("cveID").unwrap_or_default(),
             vendor_project: cell("vendorProject"),

@@ -69,11 +69,11 @@ async fn display(bar: ProgressBar, progress: Arc<Progress>) {
 }
 
 fn explain(report: &Report) {
-    for name in report.skipped.iter().take(NAMED) {
-        note(&format!("skipped {name}: not of a kind that import reads"));
+    for file in report.skipped.iter().take(NAMED) {
+        note(&format!("skipped {file}"));
     }
     if report.skipped.len() > NAMED {
-        note(&format!("skipped {} more such files", report.skipped.len() - NAMED));
+        note(&format!("skipped {} more files", report.skipped.len() - NAMED));
     }
     report.notes.iter().for_each(|text| note(text));
     for record in report.set_aside.iter().take(NAMED) {

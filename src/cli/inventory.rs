@@ -2,18 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use clap::Subcommand;
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::page::Page;
-use super::scan::note_unchecked;
+use super::scan::{note_unchecked, read_statements};
 use super::{Context, Exit, explain, note};
 use crate::inventory::document::File;
-use crate::job::findings::Tally;
-use crate::job::inventory::{Edit, NewSbom, NewStatements, StatementFile};
-use crate::job::scan::Coverage;
+use crate::job::alerts::repository_id;
+use crate::job::findings::{Coverage, Tally};
+use crate::job::inventory::{Edit, NewSbom, NewStatements};
 use crate::text::grouped;
 
 /// This many SBOMs are in memory, and in one commit.
@@ -49,8 +49,11 @@ struct Add {
     #[arg(long, value_name = "NAME", value_parser = project_name, required_unless_present = "name_by_file")]
     project: Option<String>,
     /// Add any number of SBOMs, each as the project that its file is named for: `web` for web.cdx.json
-    #[arg(long, conflicts_with_all = ["project", "vex"])]
+    #[arg(long, conflicts_with_all = ["project", "vex", "repository"])]
     name_by_file: bool,
+    /// Tie the project to a repository that the lake has alerts of, so that `exposure` counts each flaw once
+    #[arg(long, value_name = "OWNER/NAME")]
+    repository: Option<String>,
     /// A VEX document or ignore list to store with it, as `inventory suppress` does; may be repeated
     #[arg(long, visible_alias = "ignore", value_name = "FILE")]
     vex: Vec<PathBuf>,
@@ -99,10 +102,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 }
 
 fn statements(project: Option<String>, paths: &[PathBuf], by: Option<String>) -> Result<NewStatements> {
-    let files = paths.iter().map(|path| StatementFile::read(path)).try_collect()?;
     Ok(NewStatements {
         project,
-        files,
+        files: read_statements(paths)?,
         replaces_all: false,
         added_by: by.or_else(|| std::env::var("USER").ok()),
     })
@@ -117,10 +119,21 @@ async fn add(context: &Context, args: Add) -> Result<Exit> {
             "several files would be the project `{name}`, which has one SBOM; give each file its own project"
         );
     }
+    let (repository_id, repository_name) = match &args.repository {
+        Some(name) => {
+            let id = repository_id(&context.session().await?, name).await?;
+            let unknown = || format!("the lake knows no repository {name}; sync or import its alerts first");
+            (Some(id.with_context(unknown)?), Some(name))
+        }
+        None => (None, None),
+    };
+    let read = |name: &str, path: &Path| -> Result<NewSbom> {
+        let new = NewSbom::parse(name, File::read(path)?)?;
+        Ok(NewSbom { repository_id, repository_name: repository_name.cloned(), ..new })
+    };
     let mut exit = Exit::Done;
     for named in named.chunks(SBOMS_AT_ONCE) {
-        let read: Vec<_> =
-            named.par_iter().map(|(name, path)| NewSbom::parse(name, File::read(path)?)).collect();
+        let read: Vec<_> = named.par_iter().map(|(name, path)| read(name, path)).collect();
         let (sboms, errors): (Vec<_>, Vec<_>) = read.into_iter().partition_result();
         for error in errors {
             note(&format!("error: {}", explain(&error)));

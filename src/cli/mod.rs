@@ -12,9 +12,11 @@ mod publish;
 mod report;
 mod reprocess;
 mod scan;
+mod scratch;
 mod serve;
 mod shell;
 mod show;
+mod signals;
 mod sql;
 mod status;
 mod sync;
@@ -167,29 +169,25 @@ pub fn main() -> ExitCode {
     set_memory_retention(&cli.command);
     let filter = EnvFilter::try_from_env("VULNLAKE_LOG").unwrap_or_else(|_| "vulnlake=info".into());
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(io::stderr);
-    log.with_ansi(io::stderr().is_terminal()).init();
+    // Reporting that stderr is closed, on stderr, would panic.
+    log.with_ansi(io::stderr().is_terminal()).log_internal_errors(false).init();
 
     let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
-    let outcome = runtime().map_err(Into::into).and_then(|runtime| {
+    // A server finishes its requests first, and then ends like any command.
+    let watching = if matches!(cli.command, Command::Serve(_)) { Ok(()) } else { signals::watch() };
+    let _scratch = scratch::Scratch::open();
+    let outcome = watching.and_then(|()| runtime()).map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(cli));
         runtime.shutdown_background();
         outcome
     });
     ExitCode::from(match outcome {
         Ok(exit) => exit,
-        Err(error) if is_closed_pipe(&error) => Exit::Done,
         Err(error) => {
             note(&format!("error: {}", explain(&error)));
             Exit::SomethingFailed
         }
     } as u8)
-}
-
-/// Whoever reads our output has seen enough, as `head` does.
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .chain()
-        .any(|cause| cause.is::<page::Closed>() || cause.to_string().contains(&page::Closed.to_string()))
 }
 
 /// An error with its causes, leaving out those that an outer message already quotes.

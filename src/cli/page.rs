@@ -1,6 +1,7 @@
 //! Standard output: a writer that notices a closed pipe, and text laid out for people.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
 use comfy_table::{ContentArrangement, presets};
@@ -18,41 +19,66 @@ pub enum Format {
     Json,
 }
 
-/// Tells a closed stdout from a broken connection to a server, which has the same error kind.
-#[derive(Debug, thiserror::Error)]
-#[error("standard output was closed")]
-pub struct Closed;
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 
-struct Stdout {
-    out: io::Stdout,
-    is_terminal: bool,
+/// Whether whoever reads our output has seen enough, as `head` does. An error's kind cannot tell, since
+/// a broken connection to a server has the same one.
+pub fn is_closed() -> bool {
+    IS_CLOSED.load(Relaxed)
 }
 
-fn mark_closed(error: io::Error) -> io::Error {
-    if error.kind() == io::ErrorKind::BrokenPipe { io::Error::other(Closed) } else { error }
+struct Stdout {
+    /// On a terminal, the start of a character that the next write completes.
+    unfinished: Option<Vec<u8>>,
+    fails_when_closed: bool,
+}
+
+impl Stdout {
+    fn buffered(fails_when_closed: bool) -> BufWriter<Self> {
+        let unfinished = io::stdout().is_terminal().then(Vec::new);
+        BufWriter::with_capacity(64 << 10, Self { unfinished, fails_when_closed })
+    }
+
+    fn judge(&self, outcome: io::Result<()>) -> io::Result<()> {
+        if outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            IS_CLOSED.store(true, Relaxed);
+            return if self.fails_when_closed { outcome } else { Ok(()) };
+        }
+        outcome
+    }
 }
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if !self.is_terminal {
-            return self.out.write(bytes).map_err(mark_closed);
-        }
-        // CSV and JSON are exact in a file or a pipe, but a terminal would obey what they quote.
-        for chunk in bytes.utf8_chunks() {
-            self.out.write_all(printable(chunk.valid()).as_bytes())?;
-            self.out.write_all(chunk.invalid())?;
-        }
-        Ok(bytes.len())
+        let outcome = match &mut self.unfinished {
+            None => io::stdout().write_all(bytes),
+            // CSV and JSON are exact in a file or a pipe, but a terminal would obey what they quote.
+            Some(unfinished) => io::stdout().write_all(shown(unfinished, bytes).as_bytes()),
+        };
+        self.judge(outcome).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.out.flush().map_err(mark_closed)
+        self.judge(io::stdout().flush())
     }
 }
 
-/// Buffered, so flush it.
+/// The whole characters of `unfinished` and `bytes`, made safe. The rest is left in `unfinished`.
+fn shown(unfinished: &mut Vec<u8>, bytes: &[u8]) -> String {
+    let text = [unfinished.as_slice(), bytes].concat();
+    *unfinished = text.utf8_chunks().last().map_or_else(Vec::new, |chunk| chunk.invalid().into());
+    printable(&String::from_utf8_lossy(&text[..text.len() - unfinished.len()])).into_owned()
+}
+
+/// Buffered, so flush it. What a closed pipe refuses is dropped: a reader that stops early must not
+/// change a command's exit code.
 pub fn stdout() -> impl Write + Send {
-    BufWriter::with_capacity(64 << 10, Stdout { out: io::stdout(), is_terminal: io::stdout().is_terminal() })
+    Stdout::buffered(false)
+}
+
+/// The same for rows that are still being computed. A closed pipe is an error, which stops that work.
+pub fn stream() -> impl Write + Send {
+    Stdout::buffered(true)
 }
 
 pub fn terminal_width() -> Option<u16> {
@@ -100,5 +126,15 @@ impl Page {
         let mut out = stdout();
         out.write_all(self.0.as_bytes())?;
         Ok(out.flush()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_control_character_that_two_writes_share_is_spelled_out() {
+        let mut unfinished = Vec::new();
+        let bytes = "é\u{9b}2J".as_bytes().chunks(1);
+        assert_eq!(bytes.map(|byte| super::shown(&mut unfinished, byte)).collect::<String>(), r"é\u{9b}2J");
     }
 }

@@ -8,11 +8,10 @@ use anyhow::{Result, ensure};
 
 use super::as_of::AsOf;
 use super::shell::Shell;
-use super::{Context, Exit, is_closed_pipe};
+use super::{Context, Exit, page};
 use crate::lake::{Lake, Snapshot};
 use crate::query::output::Format;
 use crate::query::{Limits, Session};
-use crate::text::decoded;
 
 /// Run read-only SQL on the lake
 ///
@@ -64,11 +63,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         (Some(query), _) => shell.run(query, None).await,
         (_, Some(path)) => shell.run_file(path).await,
         _ if io::stdin().is_terminal() => shell.prompt(&context.lake).await,
-        _ => shell.run(&io::read_to_string(decoded(io::stdin()))?, Some("standard input")).await,
+        _ => shell.run_stdin().await,
     };
     let has_rows = match outcome {
         // Piping a check into `head` must not make it pass.
-        Err(error) if is_closed_pipe(&error) => true,
+        Err(_) if page::is_closed() => true,
         outcome => outcome.map(|()| shell.has_rows)?,
     };
     ensure!(shell.has_run() || !args.fail_if_rows, "there is no statement to check");

@@ -7,7 +7,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::page::Page;
 use super::tickets::tell;
-use super::{Context, Exit, note};
+use super::{Context, Exit, note, signals};
 use crate::job::sync::{Options, Source, sync};
 
 /// Fetch what has changed upstream
@@ -88,12 +88,9 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
 
 /// Completes at the first Ctrl-C. A second one ends the process at once, which is safe too.
 async fn interrupted() {
+    signals::spare(1);
     if tokio::signal::ctrl_c().await.is_err() {
         return std::future::pending().await;
     }
     note("Storing what has been fetched. Ctrl-C again stops at once.");
-    tokio::spawn(async {
-        tokio::signal::ctrl_c().await.ok();
-        std::process::exit(Exit::SomethingFailed as i32);
-    });
 }

@@ -1,7 +1,5 @@
 //! `vulnlake tickets`
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
@@ -10,12 +8,13 @@ use itertools::Itertools;
 use super::page::Page;
 use super::{Context, Exit, note};
 use crate::job::tickets::{self, Action, Options, Report};
-use crate::text::{decoded, grouped};
+use crate::text::{self, grouped};
 use crate::ticket::links;
 use crate::ticket::tables::System;
 
 /// How many problems of a kind are told one by one.
 const TOLD: usize = 10;
+const LARGEST_SHEET_MIB: u64 = 256;
 
 /// Bring tickets in Jira or GitHub Issues in line with alerts
 ///
@@ -128,11 +127,8 @@ fn remark(system: System, report: &Report, limit: usize) {
 }
 
 async fn import(context: &Context, file: &Path) -> Result<Exit> {
-    let (name, mut text) = (file.display(), Vec::new());
-    File::open(file)
-        .and_then(|file| decoded(file).read_to_end(&mut text))
-        .with_context(|| format!("cannot read {name}"))?;
-    let links = links::read(&text).with_context(|| name.to_string())?;
+    let (name, sheet) = (file.display(), text::read_file(file, LARGEST_SHEET_MIB)?);
+    let links = links::read(sheet.as_bytes()).with_context(|| name.to_string())?;
     let linked = tickets::link::link(&context.lake, &context.config.tickets, &links).await?;
     tell("replaced, and no longer tracked", &linked.replaced, "");
     tell(&format!("error: {name}"), &linked.set_aside, "");

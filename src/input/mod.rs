@@ -5,11 +5,14 @@
 
 mod archive;
 mod kind;
+mod name;
 mod split;
+mod stray;
 mod walk;
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 
@@ -67,8 +70,11 @@ pub struct Chunk {
     pub name: String,
     pub bytes: Vec<u8>,
     pub documents: Vec<Document>,
-    pub is_stray: bool,
+    /// Why the file is passed over, if it is.
+    pub stray: Option<String>,
     lines_before: usize,
+    /// Found once, since every line of a chunk may need a message.
+    line_feeds: OnceLock<Vec<usize>>,
 }
 
 #[derive(Clone, Debug)]
@@ -79,13 +85,18 @@ pub struct Document {
 }
 
 impl Chunk {
+    fn of_stray(input: usize, name: String, reason: impl Into<String>) -> Self {
+        Self { input, name, stray: Some(reason.into()), ..Self::default() }
+    }
+
     pub fn text(&self, document: &Document) -> &[u8] {
         &self.bytes[document.range.clone()]
     }
 
     /// Where a document starts, for messages.
     pub fn place(&self, document: &Document) -> String {
-        let line = self.lines_before + line_feeds(&self.bytes[..document.range.start]) + 1;
+        let line_feeds = self.line_feeds.get_or_init(|| memchr::memchr_iter(b'\n', &self.bytes).collect());
+        let line = self.lines_before + line_feeds.partition_point(|at| *at < document.range.start) + 1;
         format!("{}, line {line}", self.name)
     }
 
@@ -93,8 +104,4 @@ impl Chunk {
     pub fn date_in_name(&self) -> Option<Time> {
         self.name.rsplit('!').filter_map(|path| path.rsplit(['/', '\\']).next()).find_map(time::find_date)
     }
-}
-
-fn line_feeds(bytes: &[u8]) -> usize {
-    memchr::memchr_iter(b'\n', bytes).count()
 }

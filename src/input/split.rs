@@ -6,7 +6,8 @@ use std::io::Read;
 use anyhow::{Result, anyhow};
 
 use super::kind::{self, Shape};
-use super::{Chunk, Document, Kind, MAX_RECORD_BYTES, line_feeds};
+use super::name::{has_extension, is_json, is_json_lines};
+use super::{Chunk, Document, Kind, MAX_RECORD_BYTES, stray};
 use crate::json::{self, Stop};
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -36,16 +37,6 @@ struct Splitter<'a> {
     is_in_lines: bool,
 }
 
-fn has_extension(name: &str, extensions: &[&str]) -> bool {
-    let name = name.strip_suffix(".gz").unwrap_or(name);
-    name.rsplit_once('.')
-        .is_some_and(|(_, own)| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
-}
-
-pub(super) fn is_json_name(name: &str) -> bool {
-    has_extension(name, &["json"])
-}
-
 /// Sends the documents of `reader` to `emit`, or one stray chunk if it has none of a known kind.
 pub(super) fn split(
     input: usize,
@@ -68,9 +59,7 @@ pub(super) fn split(
         Ok(()) => Ok(()),
         Err(Halt::Failed(error)) => Err(error),
         // A `.json` file that is not JSON may be a download that failed, so it never passes as a stray.
-        Err(Halt::Broken(cause))
-            if splitter.is_known || has_extension(name, &["json", "ndjson", "jsonl"]) =>
-        {
+        Err(Halt::Broken(cause)) if splitter.is_known || is_json(name) || is_json_lines(name) => {
             let here = Document { range: splitter.at..splitter.at, kind: None };
             Err(anyhow!("{}: {cause}", splitter.chunk.place(&here)))
         }
@@ -81,7 +70,7 @@ pub(super) fn split(
             Err(anyhow!("{name}: it is not the archive that its name says; the download may have failed"))
         }
         Err(Halt::Broken(_) | Halt::Stray) => {
-            (splitter.emit)(Chunk { input, name: name.into(), is_stray: true, ..Chunk::default() })
+            (splitter.emit)(Chunk::of_stray(input, name.into(), stray::reason(name, &splitter.chunk.bytes)))
         }
     }
 }
@@ -97,7 +86,7 @@ impl From<Stop> for Halt {
 
 impl Splitter<'_> {
     fn run(&mut self) -> Result<(), Halt> {
-        self.is_in_lines = has_extension(&self.chunk.name, &["ndjson", "jsonl"]);
+        self.is_in_lines = is_json_lines(&self.chunk.name);
         match self.peek()? {
             None if !self.is_in_lines => return Err(Halt::Broken("the file is empty".into())),
             None => self.is_known = true,
@@ -144,7 +133,8 @@ impl Splitter<'_> {
         self.is_at_end =
             read.map_err(|error| Halt::Failed(anyhow!("{}: {error}", self.chunk.name)))? < wanted;
 
-        let lines_before = self.chunk.lines_before + line_feeds(&self.chunk.bytes[..self.at]);
+        let lines_before =
+            self.chunk.lines_before + memchr::memchr_iter(b'\n', &self.chunk.bytes[..self.at]).count();
         let next = Chunk {
             input: self.chunk.input,
             name: self.chunk.name.clone(),

@@ -11,8 +11,9 @@ use zip::read::{ZipFileEntry, ZipReadOptions};
 use zip::unstable::read::ZipIterable;
 
 use super::archive::{Allowance, Archive};
-use super::split::{as_bad_record, is_json_name, split};
-use super::{Body, Chunk, Input};
+use super::name::{is_hidden, is_json, is_workbook};
+use super::split::{as_bad_record, split};
+use super::{Body, Chunk, Input, stray};
 use crate::text::decoded;
 
 /// `.json` files up to this size are opened by the workers, this many bytes at a time.
@@ -59,12 +60,13 @@ pub fn walk(inputs: &[Input], emit: Emit) -> Result<()> {
     Ok(())
 }
 
-fn stray(input: usize, name: String) -> Work {
-    Work(Piece::Ready(Chunk { input, name, is_stray: true, ..Chunk::default() }))
+fn pass_over(input: usize, name: String, reason: &str) -> Work {
+    Work(Piece::Ready(Chunk::of_stray(input, name, reason)))
 }
 
-fn is_hidden(path: &str) -> bool {
-    path.rsplit('/').next().is_some_and(|name| name.starts_with('.'))
+/// Whether a file or an entry is left for a worker to open.
+fn is_small_record(name: &str, size: u64) -> bool {
+    is_json(name) && !name.ends_with(".gz") && size <= BATCH_BYTES
 }
 
 /// Small items that wait to be handed over together.
@@ -98,15 +100,19 @@ fn folder(input: usize, root: &Path, emit: Emit) -> Result<()> {
     while let Some(entry) = entries.next() {
         let entry = entry.map_err(|error| anyhow!("{error}"))?;
         let (name, kind) = (entry.path().display().to_string(), entry.file_type());
-        let is_lake = kind.is_dir() && entry.path().join("_log").is_dir();
-        if is_lake || is_hidden(&entry.file_name().to_string_lossy()) || !(kind.is_dir() || kind.is_file()) {
+        let reasons = [
+            (is_hidden(&entry.file_name().to_string_lossy()), stray::HIDDEN),
+            (kind.is_dir() && entry.path().join("_log").is_dir(), stray::LAKE),
+            (!kind.is_dir() && !kind.is_file(), stray::NO_FILE),
+        ];
+        if let Some((_, reason)) = reasons.into_iter().find(|(holds, _)| *holds) {
             if kind.is_dir() {
                 entries.skip_current_dir();
             }
-            emit(stray(input, name))?;
+            emit(pass_over(input, name, reason))?;
         } else if kind.is_file() {
             let size = entry.metadata().with_context(|| name.clone())?.len();
-            if !is_json_name(&name) || name.ends_with(".gz") || size > BATCH_BYTES {
+            if !is_small_record(&name, size) {
                 small.flush(piece, emit)?;
                 file(input, &name, entry.path(), emit)?;
             } else if small.add(entry.into_path(), size) {
@@ -155,10 +161,10 @@ impl Place {
                 let unpacked = MultiGzDecoder::new(BufReader::with_capacity(64 << 10, stream));
                 self.within(self.name.clone())?.unpack(&mut self.allowance.spending(unpacked), None, emit)
             }
-            [b'P', b'K', 3, 4] | [b'P', b'K', 5, 6] => {
+            [b'P', b'K', 3, 4] | [b'P', b'K', 5, 6] if !is_workbook(&self.name) => {
                 let archive = whole
                     .map_or_else(|| Archive::spool(&mut stream), Ok)
-                    .with_context(|| self.name.clone())?;
+                    .with_context(|| format!("cannot copy {} to the temporary folder", self.name))?;
                 self.zip(&archive, emit)
             }
             _ => split(self.input, &self.name, &mut decoded(stream), &mut |chunk| {
@@ -180,8 +186,8 @@ impl Place {
                 (format!("{}!{}", self.name, String::from_utf8_lossy(entry.name_raw())), entry.size());
             if entry.is_dir() {
             } else if is_hidden(&name[self.name.len() + 1..]) {
-                emit(stray(self.input, name))?;
-            } else if !is_json_name(&name) || name.ends_with(".gz") || size > BATCH_BYTES {
+                emit(pass_over(self.input, name, stray::HIDDEN))?;
+            } else if !is_small_record(&name, size) {
                 small.flush(piece, emit)?;
                 let body =
                     entry.with_reader(&mut bodies, ZipReadOptions::new()).with_context(|| name.clone())?;

@@ -6,6 +6,7 @@ use packageurl::PackageUrl;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::distro::{self, Source};
+use super::purl::{parse_purl, qualifier};
 use super::version::{Scheme, without_v};
 use crate::advisory::package::normal_name;
 
@@ -98,7 +99,7 @@ impl fmt::Display for Gap {
 /// The name and version under which advisories speak of a component. For a distro package these are
 /// its source package's.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
-pub struct Lookup {
+pub struct KnownAs {
     pub name: String,
     pub version: String,
 }
@@ -114,7 +115,7 @@ pub struct Component {
     pub version: Option<String>,
     /// Present with a gap too when the version is exact but cannot be ordered: a record can still list
     /// it, or cover every version.
-    pub lookup: Option<Lookup>,
+    pub known_as: Option<KnownAs>,
     pub gap: Option<Gap>,
 }
 
@@ -180,33 +181,15 @@ impl Component {
             let package = package.trim_end_matches('@');
             self.purl = Some(format!("{package}@{}{rest}", utf8_percent_encode(version, ESCAPED_IN_VERSION)));
         }
-        let lookup = self.lookup.insert(match distro::of(&purl, system) {
-            Some(distro) => distro.lookup(&purl, version, listed.source.as_ref()),
-            None => Lookup { name: self.name.clone(), version: without_build(ecosystem, version).into() },
+        let known_as = self.known_as.insert(match distro::of(&purl, system) {
+            Some(distro) => distro.known_as(&purl, version, listed.source.as_ref()),
+            None => KnownAs { name: self.name.clone(), version: without_build(ecosystem, version).into() },
         });
         Scheme::of(ecosystem)
-            .and_then(|scheme| scheme.release(&lookup.version))
+            .and_then(|scheme| scheme.release(&known_as.version))
             .ok_or(Gap::UnorderedVersion)?;
         Ok(())
     }
-}
-
-pub fn parse_purl(text: &str) -> Option<PackageUrl<'static>> {
-    let (scheme, rest) = text.trim().split_once(':')?;
-    let mut purl: PackageUrl = format!("{}:{rest}", scheme.to_ascii_lowercase()).parse().ok()?;
-    // Microsoft's SBOM tool escapes the `@` before the version.
-    if purl.version().is_none() && purl.name().rfind('@').is_some_and(|at| at > 0) {
-        let (package, version) = rest.rsplit_once("%40")?;
-        purl = format!("pkg:{package}@{version}").parse().ok()?;
-    }
-    if purl.version() == Some("") {
-        purl.without_version();
-    }
-    Some(purl)
-}
-
-pub(super) fn qualifier<'a>(purl: &'a PackageUrl, key: &str) -> Option<&'a str> {
-    purl.qualifiers().get(key).map(AsRef::as_ref)
 }
 
 fn registry_name(purl: &PackageUrl, listed_name: Option<&str>) -> String {

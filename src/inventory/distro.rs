@@ -3,7 +3,8 @@
 use packageurl::PackageUrl;
 use rpm_version::Nevra;
 
-use super::component::{Lookup, qualifier};
+use super::component::KnownAs;
+use super::purl::qualifier;
 
 /// The source package that an SBOM names beside a binary one.
 #[derive(Clone, Debug)]
@@ -136,14 +137,17 @@ impl Distro {
         self.release(marked.find(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))?)
     }
 
-    pub fn lookup(&self, purl: &PackageUrl, version: &str, listed: Option<&Source>) -> Lookup {
+    pub fn known_as(&self, purl: &PackageUrl, version: &str, listed: Option<&Source>) -> KnownAs {
         let source = source_in(purl, version).or_else(|| listed.cloned());
         let source = source.filter(|_| !NAMING_BINARIES.contains(&self.ecosystem));
         let (name, source_version) = source.map_or((purl.name().into(), None), |s| (s.name, s.version));
         // Debian marks a rebuild of unchanged source with `+b1`.
         let rebuilt =
             version.rsplit_once("+b").filter(|(_, n)| purl.ty() == "deb" && n.parse::<u32>().is_ok());
-        Lookup { name, version: source_version.unwrap_or_else(|| rebuilt.map_or(version, |(v, _)| v).into()) }
+        KnownAs {
+            name,
+            version: source_version.unwrap_or_else(|| rebuilt.map_or(version, |(v, _)| v).into()),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! A finding is known by its advisory and by its records, so it survives a change to either. It is
 //! never deleted: it ends as `fixed` or `withdrawn`, or is taken into an older one when advisories merge.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
@@ -60,6 +61,24 @@ pub struct Circumstances<'a> {
     pub successors: &'a HashMap<String, String>,
 }
 
+/// For each record, the first of some hits or findings that has it. A kernel has thousands of both.
+struct Holders<'a>(HashMap<&'a str, usize>);
+
+impl<'a> Holders<'a> {
+    fn of<Id: AsRef<str> + 'a>(source_ids: impl Iterator<Item = &'a Vec<Id>>) -> Self {
+        let mut holders = HashMap::default();
+        for (index, ids) in source_ids.enumerate() {
+            ids.iter().for_each(|id| _ = holders.entry(id.as_ref()).or_insert(index));
+        }
+        Self(holders)
+    }
+
+    /// The index of the first that has any of these records.
+    fn first(&self, source_ids: &[impl AsRef<str>]) -> Option<usize> {
+        source_ids.iter().filter_map(|id| self.0.get(id.as_ref())).min().copied()
+    }
+}
+
 /// The rows that an update writes.
 #[derive(Debug)]
 pub struct Changes<'a> {
@@ -84,11 +103,13 @@ impl<'a> Changes<'a> {
         let hits: &'a [Hit] = if let Presence::Shipped(_, matches) = presence { &matches.hits } else { &[] };
         let hit_of =
             |id: &str| hits.binary_search_by(|hit| hit.canonical_id.as_str().cmp(id)).ok().map(|i| &hits[i]);
+        let by_hit = LazyCell::new(|| Holders::of(hits.iter().map(|hit| &hit.source_ids)));
+        let by_finding = LazyCell::new(|| Holders::of(stored.iter().map(|finding| &finding.source_ids)));
         let mut by_advisory: BTreeMap<&str, Vec<&Finding>> =
             hits.iter().map(|hit| (hit.canonical_id.as_str(), Vec::new())).collect();
         for finding in stored {
             let hit =
-                hit_of(finding.canonical_id).or_else(|| hits.iter().find(|hit| finding.shares_record(hit)));
+                hit_of(finding.canonical_id).or_else(|| Some(&hits[by_hit.first(&finding.source_ids)?]));
             let moved_to = hit.map(|hit| &hit.canonical_id).or(at.successors.get(finding.canonical_id));
             by_advisory
                 .entry(moved_to.map_or(finding.canonical_id, String::as_str))
@@ -102,7 +123,7 @@ impl<'a> Changes<'a> {
             let before = earlier.first().map(|finding| finding.as_of(at.now));
             let (mut after, reason) = match (presence, hit_of(canonical_id), &before) {
                 (Presence::Shipped(component, _), Some(hit), _) => {
-                    let parent = || stored.iter().find(|finding| finding.shares_record(hit));
+                    let parent = || Some(&stored[by_finding.first(&hit.source_ids)?]);
                     Finding::matched(component, hit, before.as_ref().or_else(parent), at)
                         .because(before.as_ref())
                 }
@@ -224,10 +245,6 @@ impl<'a> Finding<'a> {
 
     fn unsuppressed(self) -> Self {
         Self { status: OPEN, suppressed_by: None, suppressed_reason: None, suppressed_until: None, ..self }
-    }
-
-    fn shares_record(&self, hit: &Hit) -> bool {
-        hit.source_ids.iter().any(|id| self.source_ids.contains(&id.as_str()))
     }
 
     fn transition(&self, from: Option<&'a str>, to: &'a str, reason: &'a str, time: Time) -> Transition<'a> {

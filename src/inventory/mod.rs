@@ -5,6 +5,7 @@ mod distro;
 pub mod document;
 pub mod functions;
 pub mod lifecycle;
+pub mod purl;
 pub mod range;
 pub mod rows;
 pub mod sbom;

@@ -1,7 +1,10 @@
 //! Whether a version is affected, by OSV's evaluation and GitHub's range grammar, and what fixes it.
 //! A range that cannot be evaluated is never taken for one that does not match.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
+
+use itertools::Itertools;
 
 use super::version::{Scheme, Version};
 use crate::advisory::range::Range;
@@ -98,22 +101,24 @@ impl<'a> Affected<'a> {
 }
 
 /// The lowest fix above `version` that no range of these records covers.
-pub fn nearest_fix<'a>(records: &[&Affected<'a>], version: &Point) -> Option<&'a str> {
+pub fn nearest_fix<'a, 'r>(records: &[&'r Affected<'a>], version: &Point) -> Option<&'a str> {
     let ranges = || records.iter().flat_map(|record| &record.ranges);
     let is_semantic = ranges().any(|range| range.semantic.is_some());
     let is_above = |fix: &&Point| {
         version.is_below(fix)
             || is_semantic && Scheme::SemVer.compare(version.text, fix.text) == Some(Ordering::Less)
     };
-    let mut nearest: Option<&Point> = None;
-    for fix in records.iter().flat_map(|record| &record.fixes).filter(is_above) {
-        if nearest.is_none_or(|nearest| fix.is_below(nearest))
-            && !ranges().any(|range| range.holds(fix) == Some(true))
-        {
-            nearest = Some(fix);
-        }
-    }
-    nearest.map(|fix| fix.text)
+    // A fix that the ecosystem's rules cannot place comes after the others, by SemVer.
+    let place = |fix: &'r Point<'a>| match &fix.version {
+        Some(version) => (false, Some(Cow::Borrowed(version))),
+        None => (true, Scheme::SemVer.parse(fix.text).map(Cow::Owned)),
+    };
+    let fixes = records.iter().flat_map(|record| &record.fixes).filter(is_above);
+    let rising = fixes
+        .map(|fix| (place(fix), fix))
+        .sorted_by(|(left, _), (right, _)| left.partial_cmp(right).unwrap_or(Ordering::Equal));
+    let mut rising = rising.map(|(_, fix)| fix);
+    rising.find(|fix| !ranges().any(|range| range.holds(fix) == Some(true))).map(|fix| fix.text)
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

@@ -32,8 +32,8 @@ fn optional(column: &StringViewArray, row: usize) -> Option<&str> {
 
 impl<'a> ComponentRow<'a> {
     pub fn new(version: i64, project: &'a str, component: &'a Component) -> Self {
-        let lookup = component.lookup.as_ref();
-        let key_name = lookup.map_or(&component.name, |lookup| &lookup.name);
+        let known_as = component.known_as.as_ref();
+        let key_name = known_as.map_or(&component.name, |known| &known.name);
         Self {
             version,
             project,
@@ -42,8 +42,8 @@ impl<'a> ComponentRow<'a> {
             ecosystem: component.ecosystem.as_deref(),
             package_name: &component.name,
             package_version: component.version.as_deref(),
-            lookup_name: lookup.map(|lookup| lookup.name.as_str()),
-            lookup_version: lookup.map(|lookup| lookup.version.as_str()),
+            lookup_name: known_as.map(|known| known.name.as_str()),
+            lookup_version: known_as.map(|known| known.version.as_str()),
             unchecked_reason: component.gap.map(Gap::as_str),
         }
     }

@@ -10,16 +10,15 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::findings::{ecosystems, matcher};
+use super::findings::{Coverage, ecosystems, matcher};
 use super::inventory::StatementFile;
 use crate::advisory::id::is_cve;
 use crate::advisory::tables::{CANONICAL, EPSS_SCORE};
-use crate::inventory::component::{Component, Gap};
-use crate::inventory::lifecycle::{Hit, Matches, OPEN, SUPPRESSED};
+use crate::inventory::lifecycle::{Hit, OPEN, SUPPRESSED};
 use crate::inventory::sbom::Sbom;
 use crate::inventory::tables::ComponentRow;
 use crate::inventory::vex::{Origin, Rules, Scope};
-use crate::lake::{Lake, Snapshot, VERSION};
+use crate::lake::{Lake, VERSION};
 use crate::query::{KeySet, Lookup, output};
 use crate::time::{self, Time};
 use crate::{column, row};
@@ -98,53 +97,6 @@ impl Found {
     }
 }
 
-/// How much of one SBOM could be checked.
-#[derive(Debug, Default)]
-pub struct Coverage {
-    pub name: String,
-    pub component_count: usize,
-    /// The components with each gap.
-    pub unchecked: BTreeMap<Gap, Vec<String>>,
-    /// Whether any component was compared with anything.
-    pub has_checked_any: bool,
-}
-
-impl Coverage {
-    /// `matches` gives what the lake said of a component, where it was asked.
-    pub fn new<'a>(
-        name: &str,
-        components: &[Component],
-        snapshot: &Snapshot,
-        matches: impl Fn(usize) -> Option<&'a Matches>,
-    ) -> Self {
-        let mut coverage = Self { name: name.into(), component_count: components.len(), ..Self::default() };
-        let mut held = HashMap::default();
-        for (index, component) in components.iter().enumerate() {
-            let ecosystem = component.ecosystem.as_deref().unwrap_or_default();
-            let is_held =
-                *held.entry(ecosystem).or_insert_with(|| ecosystems::newest(snapshot, ecosystem).is_some());
-            let matches = matches(index).filter(|matches| matches.is_known);
-            let undecided = matches.map_or(&[][..], |matches| &matches.undecided);
-            coverage.has_checked_any |= component.gap.is_none() && (is_held || matches.is_some())
-                || matches.is_some_and(|matches| !matches.hits.is_empty());
-            let (gap, detail) = match component.gap {
-                Some(gap) => (gap, String::new()),
-                None if !is_held => (Gap::EcosystemNotHeld, format!(" ({ecosystem})")),
-                None if !undecided.is_empty() => {
-                    (Gap::UnorderedRange, format!(" ({})", undecided.join(", ")))
-                }
-                None => continue,
-            };
-            coverage.unchecked.entry(gap).or_default().push(component.label() + &detail);
-        }
-        coverage
-    }
-
-    pub fn unchecked_count(&self) -> usize {
-        self.unchecked.values().map(Vec::len).sum()
-    }
-}
-
 #[derive(Debug)]
 pub struct Scan {
     /// The worst first, and the suppressed last.
@@ -184,7 +136,7 @@ pub async fn scan(lake: &Lake, subjects: &[Subject], files: &[StatementFile]) ->
             received_at: now,
             added_by: None,
         });
-        Scope { sbom, project: name }.rules(0, origins)
+        Scope::new(name, sbom).rules(0, origins)
     });
     let rules = rules.collect_vec();
     let ids = hits.iter().filter(|_| !rules.is_empty()).filter_map(|hit| {

@@ -11,22 +11,21 @@ const MAX_CHARACTERS: usize = 500;
 pub struct Pattern(String);
 
 impl Pattern {
-    /// A repository's web address stands for its `owner/name`.
+    /// A repository's address stands for its `owner/name`.
     pub fn parse(cell: &str) -> Result<Self> {
         let text = cell.to_lowercase();
-        let name = match text.split_once("://").and_then(|(_, address)| address.split_once('/')) {
-            Some((_, path)) => path.trim_end_matches('/').trim_end_matches(".git"),
-            None => &text,
-        };
+        let name = name_in_address(&text).unwrap_or(text);
         ensure!(
             name.chars().count() <= MAX_CHARACTERS,
             "the repository has over {MAX_CHARACTERS} characters"
         );
+        ensure!(!name.is_empty(), "{cell:?} names no repository");
         ensure!(!name.contains(['?', '[']), "{cell:?}: the only wildcard is *");
         ensure!(
             !name.contains([',', ';', '\n']),
             "{cell:?} is a list; give each repository a row of its own"
         );
+        ensure!(!name.contains(char::is_control), "{cell:?} holds a control character");
         Ok(Self(name.chars().dedup_by(|a, b| (*a, *b) == ('*', '*')).collect()))
     }
 
@@ -50,6 +49,16 @@ impl Pattern {
         let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
         Some(Parts { start, middle, end })
     }
+}
+
+/// The `owner/name` in the address of any page of a repository, or in `git@HOST:owner/name.git`.
+fn name_in_address(text: &str) -> Option<String> {
+    let (_, path) = match text.strip_prefix("git@") {
+        Some(address) => address.split_once(':')?,
+        None => text.split_once("://")?.1.split_once('/')?,
+    };
+    let path = path.split(['?', '#']).next()?.split_terminator('/').take(2).join("/");
+    Some(path.trim_end_matches(".git").into())
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -13,7 +13,7 @@ use tempfile::TempPath;
 use url::Url;
 use zip::ZipArchive;
 
-use super::download::{examine, record_ids, temporary_file};
+use super::download::{examine, record_ids};
 use super::github::GitHub;
 use super::http::Http;
 use super::{Fetched, HttpError, Payload, Reply, Request, known_url, url_under};
@@ -173,7 +173,7 @@ impl CveList {
 fn inner_zip(file: BufReader<File>) -> Result<Option<TempPath>> {
     let mut outer = ZipArchive::new(file)?;
     let Some(index) = outer.index_for_name("cves.zip") else { return Ok(None) };
-    let mut inner = temporary_file()?;
+    let mut inner = tempfile::NamedTempFile::new()?;
     std::io::copy(&mut outer.by_index(index)?, &mut inner)?;
     Ok(Some(inner.into_temp_path()))
 }

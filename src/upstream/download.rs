@@ -2,29 +2,10 @@
 
 use std::fs::File;
 use std::io::BufReader;
-use std::time::Duration;
 
 use zip::ZipArchive;
 
 use super::{HttpError, Reply};
-
-const DOWNLOAD_PREFIX: &str = "vulnlake-download-";
-
-pub(super) fn temporary_file() -> std::io::Result<tempfile::NamedTempFile> {
-    tempfile::NamedTempFile::with_prefix(DOWNLOAD_PREFIX)
-}
-
-/// Removes the downloads that killed runs have left, which can be gigabytes. No run keeps one for a day.
-pub fn remove_abandoned_downloads() {
-    for entry in std::fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
-        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        if entry.file_name().to_string_lossy().starts_with(DOWNLOAD_PREFIX)
-            && age() > Some(Duration::from_hours(24))
-        {
-            std::fs::remove_file(entry.path()).ok();
-        }
-    }
-}
 
 /// Runs slow work on a download away from the threads that serve sockets. Its error makes the reply
 /// `Unusable`, so the file is fetched again.

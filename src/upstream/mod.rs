@@ -19,7 +19,6 @@ mod request;
 pub mod tables;
 
 pub use credential::{Credential, secret_from_env};
-pub use download::remove_abandoned_downloads;
 pub use error::HttpError;
 pub use payload::{Body, Payload};
 pub use reply::{Fetched, Reply};

@@ -1,8 +1,8 @@
 //! `vulnlake scan`
 
 mod sarif;
+mod table;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,21 +10,21 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use itertools::Itertools;
 
-use super::{Context, Exit, explain, is_closed_pipe, note, page};
+use super::{Context, Exit, explain, note, page};
 use crate::inventory::document::File;
 use crate::inventory::lifecycle::OPEN;
-use crate::inventory::sbom::{Sbom, is_purl};
+use crate::inventory::purl::is_purl;
+use crate::inventory::sbom::Sbom;
+use crate::job::findings::Coverage;
 use crate::job::inventory::StatementFile;
-use crate::job::scan::{Coverage, Found, SEVERITIES, Scan, Subject, scan};
+use crate::job::scan::{Found, SEVERITIES, Scan, Subject, scan};
 use crate::lake::row::Rows;
 use crate::query::output;
-use crate::text::{grouped, printable};
+use crate::text::grouped;
 use crate::time;
 
 /// How many components are named for each reason, unless all are asked for.
 const NAMED: usize = 20;
-/// A longer summary is cut in the table.
-const SUMMARY_CHARACTERS: usize = 60;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
@@ -71,7 +71,7 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let files: Vec<_> = args.vex.iter().map(|path| StatementFile::read(path)).try_collect()?;
+    let files = read_statements(&args.vex)?;
     let (subjects, errors): (Vec<_>, Vec<_>) =
         args.sboms.iter().unique().map(|name| read(name)).partition_result();
     let errors = errors.iter().map(explain).collect_vec();
@@ -86,15 +86,13 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
     let failures =
         unchecked.map(|coverage| format!("nothing in {} could be checked", coverage.name)).collect_vec();
 
-    let printed = match args.format {
-        Format::Table => print_table(&scan.findings, subjects.len() > 1),
+    match args.format {
+        Format::Table => table::print(&scan.findings, subjects.len() > 1),
         Format::Csv => print_rows(scan.findings, output::Format::Csv),
         Format::Json => print_rows(scan.findings, output::Format::Json),
         Format::Ndjson => print_rows(scan.findings, output::Format::Ndjson),
         Format::Sarif => page::print_json(&sarif::log(&scan, &[&errors[..], &failures].concat())),
-    };
-    // A reader that stops early must not turn a failing scan into a passing one.
-    printed.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
+    }?;
     scan.coverage.iter().for_each(|coverage| note_unchecked(coverage, args.all_unchecked));
     summary.iter().for_each(|line| note(line));
     objections.iter().for_each(|line| note(line));
@@ -113,6 +111,14 @@ fn read(name: &str) -> Result<Subject> {
         File::read(Path::new(name))?
     };
     Ok(Subject { name: name.into(), sbom: file.parse(Sbom::parse)? })
+}
+
+pub(super) fn read_statements(paths: &[PathBuf]) -> Result<Vec<StatementFile>> {
+    let files: Vec<_> = paths.iter().map(|path| StatementFile::read(path)).try_collect()?;
+    for one in files.iter().filter(|one| one.statements.is_empty()) {
+        note(&format!("{} holds no statement, so it suppresses nothing", one.file.name));
+    }
+    Ok(files)
 }
 
 impl Args {
@@ -195,38 +201,4 @@ fn print_rows(findings: Vec<Found>, format: output::Format) -> Result<()> {
     let mut sink = output::sink(format, batch.schema(), None, page::stdout())?;
     sink.write(&batch)?;
     sink.finish()
-}
-
-fn print_table(findings: &[Found], names_files: bool) -> Result<()> {
-    if findings.is_empty() {
-        return Ok(());
-    }
-    let skipped = usize::from(!names_files);
-    let header = ["file", "severity", "advisory", "package", "version", "fixed in", "KEV", "EPSS", "summary"];
-    let mut table = output::table(page::terminal_width());
-    table.set_header(&header[skipped..]);
-    for found in findings {
-        let score = found.cvss_score.map(|score| format!(" {score:.1}")).unwrap_or_default();
-        let remark = match &found.suppressed_reason {
-            Some(reason) => format!("suppressed: {reason}"),
-            None => found.summary.clone().unwrap_or_default(),
-        };
-        let cut =
-            remark.char_indices().nth(SUMMARY_CHARACTERS).map(|(end, _)| format!("{}…", &remark[..end]));
-        let cells: [&str; 9] = [
-            &found.project,
-            &format!("{}{score}", kind(found)),
-            &found.canonical_id,
-            &found.package_name,
-            &found.version,
-            found.fixed_version.as_deref().unwrap_or_default(),
-            if found.is_kev { "KEV" } else { "" },
-            &found.epss_score.map(|score| format!("{:.1}%", score * 100.0)).unwrap_or_default(),
-            cut.as_ref().unwrap_or(&remark),
-        ];
-        table.add_row(cells[skipped..].iter().map(|cell| printable(cell).replace(['\t', '\n'], " ")));
-    }
-    let mut out = page::stdout();
-    writeln!(out, "{table}")?;
-    Ok(out.flush()?)
 }

@@ -6,21 +6,21 @@
 mod editor;
 mod script;
 
-use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::ValueEnum;
+use datafusion::error::DataFusionError;
 
 use self::editor::Editor;
 use super::page::{self, Page};
-use super::{explain, is_closed_pipe, note};
+use super::{explain, note, signals};
 use crate::lake::Lake;
 use crate::query::output::{self, Format};
 use crate::query::{Session, catalog};
-use crate::text::{decoded, grouped};
+use crate::text::{self, grouped};
 
 const HELP: [[&str; 2]; 8] = [
     ["\\d", "List the tables"],
@@ -35,6 +35,7 @@ const HELP: [[&str; 2]; 8] = [
 
 /// A script that runs itself is stopped here.
 const MAX_NESTED_SCRIPTS: usize = 16;
+const LARGEST_SCRIPT_MIB: u64 = 16;
 
 pub struct Shell {
     session: Session,
@@ -63,6 +64,7 @@ impl Shell {
     pub async fn prompt(&mut self, lake: &Lake) -> Result<()> {
         let mut editor = Editor::new(self.session.clone())?;
         self.is_timing = true;
+        signals::spare(usize::MAX);
         note(&format!(
             "{}, commit {}.\nEnd a statement with ; and type \\d for the tables or \\? for help.",
             lake.location(),
@@ -85,7 +87,7 @@ impl Shell {
                 biased;
                 Ok(()) = tokio::signal::ctrl_c() => note("\nCancelled."),
                 outcome = entry => match outcome {
-                    Err(error) if !is_closed_pipe(&error) => note(&format!("error: {}", explain(&error))),
+                    Err(error) if !page::is_closed() => note(&format!("error: {}", explain(&error))),
                     outcome => outcome?,
                 },
             }
@@ -95,12 +97,16 @@ impl Shell {
 
     pub async fn run_file(&mut self, path: &Path) -> Result<()> {
         ensure!(self.nested_scripts < MAX_NESTED_SCRIPTS, "scripts nest over {MAX_NESTED_SCRIPTS} deep");
-        let text = File::open(path).and_then(|file| io::read_to_string(decoded(file)));
-        let text = text.with_context(|| format!("cannot read {}", path.display()))?;
+        let text = text::read_file(path, LARGEST_SCRIPT_MIB)?;
         self.nested_scripts += 1;
         Box::pin(self.run(&text, Some(&path.display().to_string()))).await?;
         self.nested_scripts -= 1;
         Ok(())
+    }
+
+    pub async fn run_stdin(&mut self) -> Result<()> {
+        let text = text::read(io::stdin(), LARGEST_SCRIPT_MIB).context("cannot read standard input")?;
+        self.run(&text, Some("standard input")).await
     }
 
     /// An error names `origin` and the line, if there is an origin.
@@ -132,8 +138,8 @@ impl Shell {
     async fn statement(&mut self, sql: &str) -> Result<()> {
         let start = Instant::now();
         self.statements += 1;
-        let frame = self.session.sql(sql).await?;
-        let rows = output::write(frame, self.format, page::terminal_width(), page::stdout()).await?;
+        let frame = self.session.sql(sql).await.map_err(plainly)?;
+        let rows = output::write(frame, self.format, page::terminal_width(), page::stream()).await?;
         self.has_rows |= rows > 0;
         if self.is_timing {
             let unit = if rows == 1 { "row" } else { "rows" };
@@ -180,5 +186,13 @@ impl Shell {
         });
         page.section("Columns", columns);
         Ok(())
+    }
+}
+
+/// DataFusion words a syntax error twice, once as Rust's debug output.
+fn plainly(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref().map(DataFusionError::find_root) {
+        Some(DataFusionError::SQL(syntax, _)) => (**syntax).clone().into(),
+        _ => error,
     }
 }

@@ -85,6 +85,22 @@ mod tests {
     }
 
     #[test]
+    fn any_text_is_cut_into_pieces_in_order() {
+        use rand::prelude::*;
+        let words = [
+            "a", "é", "1", " ", "\n", "\r", "\t", ";", "\\", "'", "\"", "`", "--", "/*", "*/", "/*!", "$$",
+            "e'",
+        ];
+        let mut random = StdRng::seed_from_u64(1);
+        for _ in 0..20_000 {
+            let text: String = (0..12).map(|_| *words.choose(&mut random).unwrap()).collect();
+            let pieces = pieces(&text);
+            assert!(pieces.is_sorted_by_key(|piece| piece.line), "{text:?}");
+            assert!(pieces.iter().rev().skip(1).all(|piece| piece.is_complete), "{text:?}");
+        }
+    }
+
+    #[test]
     fn an_open_quote_is_never_dropped() {
         assert_eq!(cut("select 1;\n'a;"), [(1, "select 1", true), (2, "'a;", false)]);
         assert_eq!(cut("select 'a;"), [(1, "select 'a;", false)]);

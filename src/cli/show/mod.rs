@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::as_of::AsOf;
 use super::page::Format;
 use super::{Context, Exit};
-use crate::inventory::sbom::is_purl;
+use crate::inventory::purl::is_purl;
 use crate::query::Session;
 
 /// Show one advisory or alert with its history, or the projects that ship a package

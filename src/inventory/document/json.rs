@@ -3,12 +3,17 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use anyhow::{Context, Result};
-use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use anyhow::{Result, anyhow};
+use serde::de::{Deserialize, Deserializer, Error as _, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 pub fn parse(text: &str) -> Result<Value> {
-    Ok(serde_json::from_str::<Pruned>(text).context("it is not valid JSON")?.0)
+    match serde_json::from_str(text) {
+        Ok(Pruned(tree)) => Ok(tree),
+        // Every type is accepted, so this is a limit.
+        Err(error) if error.is_data() => Err(error.into()),
+        Err(error) => Err(anyhow!("it is not valid JSON: {error}")),
+    }
 }
 
 struct Pruned(Value);
@@ -44,7 +49,14 @@ impl<'de> Visitor<'de> for Pruner {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element::<Pruned>().transpose()).map(|item| Ok(item?.0)).collect()
+        let mut list = Vec::new();
+        while let Some(Pruned(item)) = items.next_element()? {
+            if list.len() == super::MOST_ITEMS {
+                return Err(A::Error::custom(super::too_many_items()));
+            }
+            list.push(item);
+        }
+        Ok(list.into())
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Value, E> {

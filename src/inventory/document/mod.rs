@@ -8,13 +8,19 @@ use std::fs;
 use std::io::{Read, stdin};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::text::decoded;
+use crate::text::{decoded, grouped, read_bytes};
 use crate::time::{self, Time};
 
 const LARGEST_MIB: u64 = 512;
+/// Of one list, such as the components. An item takes far more memory than its text need have.
+pub const MOST_ITEMS: usize = 2_000_000;
+
+fn too_many_items() -> String {
+    format!("a list has more than the limit of {} items", grouped(MOST_ITEMS as u64))
+}
 
 /// A file as it was received.
 #[derive(Clone, Debug)]
@@ -26,16 +32,13 @@ pub struct File {
 impl File {
     /// `-` is standard input.
     pub fn read(path: &Path) -> Result<Self> {
-        let name = path.display().to_string();
-        let read = || -> Result<Vec<u8>> {
-            let source: Box<dyn Read> =
-                if name == "-" { Box::new(stdin()) } else { Box::new(fs::File::open(path)?) };
-            let mut bytes = Vec::new();
-            source.take((LARGEST_MIB << 20) + 1).read_to_end(&mut bytes)?;
-            ensure!(bytes.len() as u64 <= LARGEST_MIB << 20, "it is larger than {LARGEST_MIB} MiB");
-            Ok(bytes)
+        let (name, bytes) = if path.as_os_str() == "-" {
+            ("standard input".into(), read_bytes(stdin(), LARGEST_MIB))
+        } else {
+            let opened = fs::File::open(path).map_err(Into::into);
+            (path.display().to_string(), opened.and_then(|file| read_bytes(file, LARGEST_MIB)))
         };
-        Ok(Self { bytes: read().with_context(|| format!("cannot read {name}"))?, name })
+        Ok(Self { bytes: bytes.with_context(|| format!("cannot read {name}"))?, name })
     }
 
     /// Hands the text to `parse`. A byte that is not UTF-8, as in an author's name, does not spoil the rest.

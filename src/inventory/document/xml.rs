@@ -6,6 +6,8 @@ use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesStart, Event};
 use serde_json::{Map, Value};
 
+use crate::text::line_at;
+
 /// The same as serde_json's limit.
 const DEEPEST: usize = 128;
 
@@ -72,8 +74,7 @@ pub fn parse(text: &str) -> Result<Value> {
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
     read(&mut reader).with_context(|| {
-        let read = &text.as_bytes()[..text.len().min(reader.buffer_position() as usize)];
-        format!("it is not valid CycloneDX XML at line {}", memchr::memchr_iter(b'\n', read).count() + 1)
+        format!("it is not valid CycloneDX XML at line {}", line_at(text, reader.buffer_position() as usize))
     })
 }
 
@@ -96,7 +97,10 @@ fn read(reader: &mut Reader<&[u8]>) -> Result<Value> {
                 open.push(element);
             }
             (Event::End(_), _) => match (open.pop(), open.last_mut()) {
-                (Some(child), Some(parent)) => parent.adopt(child),
+                (Some(child), Some(parent)) => {
+                    parent.adopt(child);
+                    ensure!(parent.items.len() <= super::MOST_ITEMS, super::too_many_items());
+                }
                 (last, _) => root = last,
             },
             (Event::Text(text), Some(element)) => element.text.push_str(&text.decode()?),

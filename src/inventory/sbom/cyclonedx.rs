@@ -6,6 +6,7 @@ use super::Contents;
 use crate::inventory::component::Listed;
 use crate::inventory::distro::{Source, with_epoch};
 use crate::inventory::document::Node;
+use crate::inventory::purl::is_purl;
 
 pub fn read(tree: &Value) -> Contents {
     let mut contents = Contents::default();
@@ -46,7 +47,7 @@ fn listed(component: &Value) -> Listed {
         None => name.into(),
     });
     Listed {
-        purl: component["purl"].string().or_else(|| reference.clone().filter(|text| super::is_purl(text))),
+        purl: component["purl"].string().or_else(|| reference.clone().filter(|text| is_purl(text))),
         name,
         version: component["version"].string(),
         reference,

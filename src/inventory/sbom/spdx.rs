@@ -4,10 +4,11 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Contents, is_purl};
+use super::Contents;
 use crate::inventory::component::Listed;
 use crate::inventory::distro::Source;
 use crate::inventory::document::Node;
+use crate::inventory::purl::is_purl;
 
 /// What a document describes is often a repository or an image, which no advisory names.
 const CONTAINERS: [&str; 5] = ["pkg:github/", "pkg:oci/", "pkg:docker/", "pkg:generic/", "pkg:swid/"];

@@ -84,7 +84,7 @@ impl Scheme {
         Some(Version(match self {
             Self::Alpine => Parsed::Alpine(alpine::parse(text)),
             Self::Composer => Parsed::Composer(composer::parse(without_v(text))),
-            Self::Debian => Parsed::Debian(debversion::Version::parse_lenient(text).ok()?),
+            Self::Debian => Parsed::Debian(debian(text)?),
             Self::Dotted => {
                 Parsed::Dotted(text.split(['.', '-']).map(|part| part.parse().ok()).collect::<Option<_>>()?)
             }
@@ -122,8 +122,7 @@ impl Scheme {
     }
 }
 
-/// A parsed version. Versions of two schemes have no order, and Maven's own order is not
-/// transitive, so this is never `Ord`.
+/// A parsed version. Those of one scheme are in a total order, and those of two in none.
 #[derive(Clone, Debug)]
 pub struct Version(Parsed);
 
@@ -172,6 +171,14 @@ pub fn without_v(version: &str) -> &str {
 fn without_go(version: &str) -> &str {
     let version = version.split_once(" X:").map_or(version, |(version, _)| version);
     without_v(version.strip_prefix("go").unwrap_or(version))
+}
+
+/// dpkg reads a missing last number as 0, so `1.0+dfsg` is `1.0+dfsg0`. The library does not.
+fn debian(text: &str) -> Option<debversion::Version> {
+    let mut version = debversion::Version::parse_lenient(text).ok()?;
+    let parts = [&mut version.upstream_version].into_iter().chain(&mut version.debian_revision);
+    parts.filter(|part| !part.ends_with(|c: char| c.is_ascii_digit())).for_each(|part| part.push('0'));
+    Some(version)
 }
 
 /// The library takes whatever precedes a colon for the epoch, but module builds have colons elsewhere.

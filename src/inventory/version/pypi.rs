@@ -32,19 +32,23 @@ pub fn parse(text: &str) -> Version {
     Version::Legacy(numbers, runs(label, &['.', '-', '_']).map(part).collect())
 }
 
+/// Whether a legacy label puts its version before the release of the same numbers.
+fn is_early(label: &[Part]) -> bool {
+    matches!(label.first(), Some(Part::Word(word)) if EARLY_LABELS.contains(&&**word))
+}
+
 pub fn compare(left: &Version, right: &Version) -> Ordering {
     match (left, right) {
         (Version::Standard(left), Version::Standard(right)) => left.cmp(right),
         (Version::Legacy(left, left_label), Version::Legacy(right, right_label)) => {
-            (left, left_label).cmp(&(right, right_label))
+            (left, !is_early(left_label), left_label).cmp(&(right, !is_early(right_label), right_label))
         }
         // pip once put every legacy version below every standard one. Then nothing would lie below a
         // fix in `0.7.11p3`, so the numbers decide, and on a tie the label does.
         (Version::Legacy(numbers, label), Version::Standard(standard)) => {
             let mut release: Vec<Number> = standard.release().iter().map(|&number| number.into()).collect();
             trim_end(&mut release, &0);
-            let is_early = matches!(label.first(), Some(Part::Word(word)) if EARLY_LABELS.contains(&&**word));
-            let tie = if is_early { Ordering::Less } else { Ordering::Greater };
+            let tie = if is_early(label) { Ordering::Less } else { Ordering::Greater };
             (0, numbers).cmp(&(standard.epoch(), &release)).then(tie)
         }
         (Version::Standard(_), Version::Legacy(..)) => compare(right, left).reverse(),

@@ -1,22 +1,26 @@
 //! The `vulnerabilities` of a CycloneDX document that carry an analysis.
 
+use anyhow::Result;
 use foldhash::HashMap;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::{Statement, Target, reason};
-use crate::inventory::component::{Listed, parse_purl};
+use super::{Pairs, Statement, Target, reason};
+use crate::inventory::component::Listed;
 use crate::inventory::document::Node;
+use crate::inventory::purl::parse_purl;
 use crate::inventory::sbom::Contents;
 
-pub fn read(tree: &Value, contents: &Contents) -> Vec<Statement> {
+pub fn read(tree: &Value, contents: &Contents) -> Result<Vec<Statement>> {
     let entries = tree["vulnerabilities"].items();
     if entries.is_empty() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let own = contents.listed.iter().chain(&contents.subjects);
     let own = own.filter_map(|listed| Some((listed.reference.as_deref()?, listed))).collect();
-    entries.iter().filter_map(|entry| statement(&tree["metadata"], entry, &own)).collect()
+    let (statements, mut pairs) =
+        (entries.iter().filter_map(|entry| statement(&tree["metadata"], entry, &own)), Pairs::default());
+    statements.map(|one| pairs.add(one.ids.len(), one.targets.len()).map(|()| one)).collect()
 }
 
 fn statement(metadata: &Value, entry: &Value, own: &HashMap<&str, &Listed>) -> Option<Statement> {

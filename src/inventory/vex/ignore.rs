@@ -6,7 +6,8 @@ use serde::Deserialize;
 use toml::{Spanned, Value};
 
 use super::{Statement, Target};
-use crate::inventory::component::parse_purl;
+use crate::inventory::purl::parse_purl;
+use crate::text::{from_toml, line_at};
 use crate::time::{self, Time};
 
 #[derive(Deserialize)]
@@ -27,12 +28,10 @@ struct Entry {
 }
 
 pub fn read(text: &str) -> Result<Vec<Statement>> {
-    let list: List =
-        toml::from_str(text).context("it is neither VEX nor a valid list of [[ignore]] entries")?;
+    let list: List = from_toml(text).context("it is neither VEX nor a valid list of [[ignore]] entries")?;
     let read_entry = |entry: Spanned<Entry>| {
         let start = entry.span().start;
-        statement(entry.into_inner())
-            .with_context(|| format!("the entry at line {}", text[..start].matches('\n').count() + 1))
+        statement(entry.into_inner()).with_context(|| format!("the entry at line {}", line_at(text, start)))
     };
     list.ignore.into_iter().map(read_entry).collect()
 }

@@ -4,17 +4,19 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Statement, Target, reason};
+use super::{Pairs, Statement, Target, reason};
 use crate::inventory::document::Node;
 
 pub fn read(tree: &Value) -> Result<Vec<Statement>> {
-    let statements = tree["statements"].items().iter().zip(1..);
+    let (statements, mut pairs) = (tree["statements"].items().iter().zip(1..), Pairs::default());
     statements
-        .map(|(entry, number)| statement(tree, entry).with_context(|| format!("statement {number}")))
+        .map(|(entry, number)| {
+            statement(tree, entry, &mut pairs).with_context(|| format!("statement {number}"))
+        })
         .collect()
 }
 
-fn statement(document: &Value, entry: &Value) -> Result<Statement> {
+fn statement(document: &Value, entry: &Value, pairs: &mut Pairs) -> Result<Statement> {
     let vulnerability = &entry["vulnerability"];
     let name = vulnerability.text().or(vulnerability["name"].text());
     let name = name
@@ -26,10 +28,13 @@ fn statement(document: &Value, entry: &Value) -> Result<Statement> {
         "affected" | "under_investigation" => false,
         _ => bail!("the status `{status}` is none of not_affected, fixed, affected and under_investigation"),
     };
+    let ids =
+        vulnerability["aliases"].items().iter().filter_map(Node::string).chain([name.into()]).collect_vec();
     let mut targets = Vec::new();
     for product in entry["products"].items() {
         let parts =
             product["subcomponents"].items().iter().chain(entry["subcomponents"].items()).collect_vec();
+        pairs.add(ids.len(), parts.len().max(1))?;
         let Some(product) = identifier(product) else { continue };
         if parts.is_empty() {
             targets.push(Target::Product(product.clone()));
@@ -42,7 +47,7 @@ fn statement(document: &Value, entry: &Value) -> Result<Statement> {
         "it names no product; list the packages' purls in `products`"
     );
     Ok(Statement {
-        ids: vulnerability["aliases"].items().iter().filter_map(Node::string).chain([name.into()]).collect(),
+        ids,
         targets,
         status,
         is_suppressing,

@@ -1,11 +1,12 @@
 //! Statements tied to packages, and which of them decides a finding.
 
 use foldhash::HashMap;
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 
 use super::{Scope, Statement, scope};
 use crate::advisory::id;
 use crate::inventory::tables::{ALL_PROJECTS, ComponentRow, Rule};
+use crate::inventory::version::without_v;
 use crate::time::Time;
 
 /// The statements of one file.
@@ -57,15 +58,18 @@ pub struct Suppression<'a> {
     pub until: Option<Time>,
 }
 
-/// Rules by project and vulnerability.
+/// A project, a vulnerability, and the name and version of a package where a rule gives them.
+type Subject<'a> = (&'a str, &'a str, Option<&'a str>, Option<&'a str>);
+
 #[derive(Debug)]
-pub struct Rules<'a>(HashMap<(&'a str, &'a str), Vec<&'a Rule>>);
+pub struct Rules<'a>(HashMap<Subject<'a>, Vec<&'a Rule>>);
 
 impl<'a> Rules<'a> {
     pub fn new(rules: &'a [Rule]) -> Self {
-        let mut by_subject: HashMap<_, Vec<_>> = HashMap::default();
+        let mut by_subject: HashMap<Subject, Vec<_>> = HashMap::default();
         for rule in rules {
-            by_subject.entry((rule.project.as_str(), rule.vulnerability_id.as_str())).or_default().push(rule);
+            let (name, version) = (rule.package_name.as_deref(), rule.package_version.as_deref());
+            by_subject.entry((&rule.project, &rule.vulnerability_id, name, version)).or_default().push(rule);
         }
         Self(by_subject)
     }
@@ -78,8 +82,10 @@ impl<'a> Rules<'a> {
         ids: &'a [String],
         now: Time,
     ) -> Option<Suppression<'a>> {
+        let (name, version) = (Some(component.package_name), component.package_version.map(without_v));
         let subjects =
-            ids.iter().flat_map(|id| [component.project, ALL_PROJECTS].map(|project| (project, id.as_str())));
+            iproduct!([component.project, ALL_PROJECTS], ids, [(None, None), (name, None), (name, version)])
+                .map(|(project, id, (name, version))| (project, id.as_str(), name, version));
         let rules = subjects.filter_map(|subject| self.0.get(&subject)).flatten().filter(|rule| {
             let wanted = [&rule.ecosystem, &rule.package_name, &rule.package_version].map(Option::as_deref);
             scope::matches(wanted, component.ecosystem, component.package_name, component.package_version)

@@ -1,8 +1,14 @@
 //! Which packages of one SBOM a statement speaks of.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
 use super::Target;
 use crate::advisory::package::base_ecosystem;
-use crate::inventory::component::{Component, Gap, Listed, parse_purl};
+use crate::inventory::component::{Component, Gap, Listed};
+use crate::inventory::purl::parse_purl;
 use crate::inventory::sbom::Sbom;
 use crate::inventory::tables::ALL_PROJECTS;
 use crate::inventory::version::without_v;
@@ -49,11 +55,16 @@ pub fn matches(
 
 /// A project and its SBOM. For what is said of all projects, [`ALL_PROJECTS`] and an empty SBOM.
 pub struct Scope<'a> {
-    pub sbom: &'a Sbom,
-    pub project: &'a str,
+    sbom: &'a Sbom,
+    pub(super) project: &'a str,
+    by_name: OnceCell<HashMap<&'a str, Vec<&'a Component>>>,
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    pub fn new(project: &'a str, sbom: &'a Sbom) -> Self {
+        Self { sbom, project, by_name: OnceCell::new() }
+    }
+
     /// None if the statement is about something else.
     pub fn select(&self, target: &Target) -> Option<Selector> {
         match target {
@@ -75,15 +86,12 @@ impl Scope<'_> {
     }
 
     fn lists(&self, id: &str) -> bool {
-        self.package(id).is_some_and(|selector| {
-            self.sbom.components.iter().any(|component| {
-                selector.matches(
-                    component.ecosystem.as_deref(),
-                    &component.name,
-                    component.version.as_deref(),
-                )
-            })
-        })
+        let Some(selector) = self.package(id) else { return false };
+        let index = || self.sbom.components.iter().into_group_map_by(|component| component.name.as_str());
+        let namesakes = selector.name.as_deref().and_then(|name| self.by_name.get_or_init(index).get(name));
+        let is_selected =
+            |one: &&Component| selector.matches(one.ecosystem.as_deref(), &one.name, one.version.as_deref());
+        namesakes.into_iter().flatten().any(is_selected)
     }
 
     fn is_subject(&self, id: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Keeps the findings of tracked projects current, inside the commit that changes advisories or projects.
 
+mod coverage;
 pub mod ecosystems;
 pub mod matcher;
 mod update;
@@ -9,6 +10,7 @@ use arrow::array::RecordBatch;
 use datafusion::prelude::{col, lit};
 use foldhash::{HashMap, HashSet};
 
+pub use self::coverage::Coverage;
 pub use self::update::{PROJECTS_AT_ONCE, Tally, update_all, update_projects};
 use self::update::{Reach, update};
 use crate::advisory::tables::{CHANGE, MEMBER, RECORD_RETRACTION};

@@ -140,11 +140,10 @@ pub(super) fn run(session: &Session, stage: &Stage, inputs: &[Input], progress: 
     let ledger = shared.ledger.into_inner().unwrap_or_else(PoisonError::into_inner);
     // A worker's failure lies earlier in the input than the reader's.
     ledger.failure.map_or(walked, Err)?;
-    if let Some((input, _)) = ledger.skipped.iter().find(|(input, _)| !ledger.has_content[*input]) {
-        bail!(
-            "{} holds nothing that import reads; `vulnlake import --help` lists the formats",
-            inputs[*input].name
-        );
+    if let Some((input, first)) = ledger.skipped.iter().find(|(input, _)| !ledger.has_content[*input]) {
+        let name = &inputs[*input].name;
+        let reason = first.strip_prefix(&format!("{name}: ")).unwrap_or(first);
+        bail!("{name} holds nothing that import reads: {reason}");
     }
     let mut found = Found {
         revisions: Revisions::new(first_version, ledger.next_position),
@@ -258,8 +257,10 @@ impl Shared<'_> {
             item.is_new = ledger.known[index].1.insert(digest::short(&item.digest));
         }
         for chunk in chunks {
-            ledger.has_content[chunk.input] |= !chunk.is_stray;
-            ledger.skipped.extend(chunk.is_stray.then(|| (chunk.input, chunk.name.clone())));
+            ledger.has_content[chunk.input] |= chunk.stray.is_none();
+            ledger
+                .skipped
+                .extend(chunk.stray.iter().map(|why| (chunk.input, format!("{}: {why}", chunk.name))));
         }
         ledger.turn += 1;
         self.turn_taken.notify_all();

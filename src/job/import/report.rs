@@ -18,7 +18,7 @@ pub struct Report {
     pub counts: Vec<Counts>,
     /// In input order, including those that an earlier import had set aside already.
     pub set_aside: Vec<SetAside>,
-    /// Files in folders and archives that are of no kind that is read.
+    /// Files in folders and archives that are of no kind that is read, each as `NAME: REASON`.
     pub skipped: Vec<String>,
     /// What the user might not expect.
     pub notes: Vec<String>,

@@ -140,7 +140,7 @@ pub(super) async fn restate(
         });
         let new = sbom.map_or_else(Vec::new, |sbom| {
             let own = Origin { statements: &sbom.statements, file_name: None, received_at, added_by: None };
-            Scope { sbom, project }
+            Scope::new(project, sbom)
                 .rules(old.first().map_or(0, |rule| rule.version), [own].into_iter().chain(given))
         });
         if !new.iter().eq(old.iter().copied()) {

@@ -45,7 +45,6 @@ use crate::lake::Lake;
 use crate::query::Session;
 use crate::time;
 use crate::upstream::http::Http;
-use crate::upstream::remove_abandoned_downloads;
 
 /// The `[sync]` section of the config.
 #[derive(Clone, Debug, Deserialize)]
@@ -79,7 +78,6 @@ pub async fn sync(
     new_bar: impl Fn(&str) -> ProgressBar,
     stop: impl Future<Output = ()>,
 ) -> Result<Vec<Summary>> {
-    remove_abandoned_downloads();
     let job = Job { lake, config, options, http: Http::new(&config.http)?, state: State::read(lake).await? };
     let sources = if options.sources.is_empty() { Source::defaults(config) } else { options.sources.clone() };
 

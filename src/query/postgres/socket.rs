@@ -4,7 +4,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use anyhow::Result;
-use datafusion_postgres::pgwire::messages::PgWireFrontendMessage as Request;
+use datafusion_postgres::pgwire::messages::{Message, PgWireFrontendMessage as Request};
 use datafusion_postgres::pgwire::tokio::server::{MaybeTls, PgWireMessageServerCodec};
 use futures::StreamExt;
 use tokio::io::Interest;
@@ -16,13 +16,23 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
 pub type Socket = Framed<MaybeTls, PgWireMessageServerCodec<()>>;
 
-/// The next message. It gives up on one of which more than `max_bytes` have come with no end.
+/// The next message, unless it is over `max_bytes`. Such a one is not waited for to its end.
 pub async fn receive(socket: &mut Socket, max_bytes: usize) -> Result<Option<Request>> {
-    std::future::poll_fn(|context| match socket.poll_next_unpin(context) {
-        Poll::Pending if socket.read_buffer().len() > max_bytes => {
-            Poll::Ready(Err(Code::PastLimit.error(format!("a message is longer than {max_bytes} bytes"))))
+    std::future::poll_fn(|context| {
+        let poll = socket.poll_next_unpin(context);
+        let length = match &poll {
+            Poll::Pending => socket.read_buffer().len(),
+            // A quick client never lets the socket run dry.
+            Poll::Ready(Some(Ok(Request::Query(query)))) => query.message_length(),
+            Poll::Ready(Some(Ok(Request::Parse(parse)))) => parse.message_length(),
+            Poll::Ready(Some(Ok(Request::Bind(bind)))) => bind.message_length(),
+            Poll::Ready(_) => 0,
+        };
+        if length > max_bytes {
+            let message = format!("a message is longer than {max_bytes} bytes");
+            return Poll::Ready(Err(Code::PastLimit.error(message)));
         }
-        poll => poll.map(|message| Ok(message.transpose()?)),
+        poll.map(|message| Ok(message.transpose()?))
     })
     .await
 }

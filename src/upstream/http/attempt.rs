@@ -10,7 +10,6 @@ use tracing::debug;
 
 use super::{Http, Mode};
 use crate::time;
-use crate::upstream::download::temporary_file;
 use crate::upstream::{HttpError, Reply, Request};
 
 const MAX_REDIRECTS: usize = 10;
@@ -48,7 +47,7 @@ impl Http {
             Fault::Final(HttpError::Local { url: request.shown_url(), cause })
         };
         let mut file = (mode == Mode::File && response.status().is_success())
-            .then(temporary_file)
+            .then(tempfile::NamedTempFile::new)
             .transpose()
             .map_err(local)?;
         let limit = if file.is_some() { DOWNLOAD_LIMIT } else { MEMORY_LIMIT };

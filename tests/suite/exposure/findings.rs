@@ -1,12 +1,10 @@
 //! Findings as exposure, alone and together with alerts.
 
 use serde_json::json;
-use vulnlake::inventory::document::File;
-use vulnlake::job::inventory::{Edit, NewSbom};
 
-use super::{Alert, date, lake_of};
+use super::{Alert, date};
 use crate::support::records::{osv, with};
-use crate::support::{Sandbox, block_on};
+use crate::support::{Sandbox, assert_has};
 
 const ALERT: Alert = Alert { repository: (1, "acme/web"), number: 1, severity: "high", created: 1 };
 
@@ -22,10 +20,11 @@ fn lake() -> Sandbox {
     sandbox
 }
 
-fn ship(sandbox: &Sandbox, version: &str, project: &str, repository_id: Option<i64>) {
-    let file = File { name: "purls.txt".into(), bytes: format!("pkg:npm/left@{version}\n").into() };
-    let sboms = vec![NewSbom { repository_id, ..NewSbom::parse(project, file).unwrap() }];
-    block_on(async || Edit { sboms, ..Edit::default() }.commit(&lake_of(sandbox)).await.unwrap());
+fn ship(sandbox: &Sandbox, version: &str, project: &str, repository: Option<&str>) {
+    sandbox.write("purls.txt", format!("pkg:npm/left@{version}\n"));
+    let tie = repository.into_iter().flat_map(|name| ["--repository", name]);
+    sandbox
+        .ok(&Vec::from_iter(["inventory", "add", "purls.txt", "--project", project].into_iter().chain(tie)));
 }
 
 const TODAY: &str =
@@ -34,7 +33,7 @@ const TODAY: &str =
 #[test]
 fn an_alert_and_a_finding_of_one_repository_are_one_row() {
     let sandbox = lake();
-    ship(&sandbox, "1.0.0", "site", Some(1));
+    ship(&sandbox, "1.0.0", "site", Some("Acme/Web"));
     ship(&sandbox, "1.0.0", "batch", None);
     let open =
         "select repository_name, project, team, seen_by, alert_number, version, fixed_version, sla_days
@@ -72,11 +71,17 @@ fn another_affected_version_is_no_fix_and_keeps_the_clock() {
 #[test]
 fn a_fix_that_both_saw_counts_once() {
     let sandbox = lake();
-    ship(&sandbox, "1.0.0", "site", Some(1));
+    ship(&sandbox, "1.0.0", "site", Some("Acme/Web"));
     let (mut fixed, now) = (ALERT.is("fixed", 2), json!(vulnlake::time::now()));
     (fixed["observed_at"], fixed["body"]["updated_at"]) = (now.clone(), now);
     sandbox.import(&[fixed]);
-    ship(&sandbox, "2.0.0", "site", Some(1));
+    ship(&sandbox, "2.0.0", "site", Some("Acme/Web"));
     assert_eq!(sandbox.rows("select seen_by, project, team from time_to_resolve"), ["both,site,web"]);
     assert_eq!(sandbox.rows(TODAY), [""; 0]);
+}
+
+#[test]
+fn a_project_is_tied_only_to_a_repository_that_the_lake_knows() {
+    let add = ["inventory", "add", "-", "--project", "site", "--repository", "acme/wbe"];
+    assert_has(lake().fails(&add), "the lake knows no repository acme/wbe");
 }

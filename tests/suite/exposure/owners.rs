@@ -27,6 +27,11 @@ fn a_sheet_reads_the_same_however_it_was_saved() {
         CLEAN.replace('\n', "\n,,\n\n"),
         format!("Who owns what,,\n\n{CLEAN}"),
         CLEAN.replace("acme/web", "https://github.com/acme/web.git"),
+        CLEAN.replace("acme/web", "https://github.com/acme/web/tree/main?tab=readme"),
+        CLEAN.replace("acme/web", "git@github.com:acme/web.git"),
+        CLEAN.replace("acme/web,Web", "acme/web\u{200b}, \"Web\""),
+        CLEAN.replace("acme/web", "# The rest\nrepository,team,Slack\nacme/web"),
+        CLEAN.replace("Slack", "Slack,\"Last\nchecked\"").replace("Web,\n", "Web,\r"),
     ];
     let forms = texts.map(String::into_bytes).into_iter();
     let lake = MemoryLake::new();
@@ -69,7 +74,9 @@ fn a_faulty_sheet_is_refused_by_line_and_the_old_one_stays() {
         (",web", "line 2: the row names no repository"),
         ("acme/web?,a", "the only wildcard is *"),
         ("\"acme/a, acme/b\",a", "is a list"),
-        ("acme/a,\"a\nacme/b,b", "is a quote left open?"),
+        ("acme/a,\"a\nacme/b,b", "line 2: a quote is left open"),
+        ("acme/a,\"a\nacme/b,\"b\"", "line 2: a quote is left open"),
+        ("acme/a,a\r\racme/b,", "line 4: \"acme/b\" has no team"),
         ("", "has no rows"),
     ];
     for (rows, message) in faults {
@@ -77,6 +84,13 @@ fn a_faulty_sheet_is_refused_by_line_and_the_old_one_stays() {
         assert_has(&error, "owners.csv");
         assert_has(&error, message);
     }
+    let noted = "repository,team,note\nacme/a,a,\"ask first\nacme/b,b,\n";
+    assert_has(import(&lake, noted).unwrap_err(), "line 2: a quote is left open");
+    let lacking = import(&lake, "repository,owner\nacme/a,a\n").unwrap_err();
+    assert_has(
+        lacking,
+        "owners.csv holds nothing that import reads: line 1 has the column `repository` but no `team`",
+    );
     assert_eq!(lake.rows("select count(*) from owner"), ["3"]);
     // Rows that agree, and rows that no name can match together, are no tie.
     import(&lake, "repository,team\nacme/pay-*,a\nacme/*-api,A\nbeta/web-*,b\nacme/pay-*,a\n").unwrap();

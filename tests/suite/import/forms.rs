@@ -98,15 +98,20 @@ fn the_kind_comes_from_the_content() {
 
 #[test]
 fn a_file_of_another_kind_is_a_stray() {
-    let strays = [
-        ("README.md", "# Advisories\n"),
-        ("notes.txt", "[see above]\n"),
-        ("package.json", r#"{"name": "web", "id": "7"}"#),
-        ("people.csv", "name,age\nAda,36\n"),
-        ("empty", ""),
+    let strays: [(&str, &[u8], &str); _] = [
+        ("README.md", b"# Advisories\n", "no format"),
+        ("notes.txt", b"[see above]\n", "no format"),
+        ("package.json", br#"{"name": "web", "id": "7"}"#, "no format"),
+        ("people.csv", b"name,age\nAda,36\n", "`repository` and `team` for an owners sheet"),
+        ("owners", b"Ours\nRepository;Owner\n", "line 2 has the column `repository` but no `team`"),
+        ("scores.csv", b"cve,percentile\n", "no `epss`, which an EPSS file needs"),
+        ("owners.xlsx", &zip(&[("xl/workbook.xml", "<workbook/>")]), "save the sheet as CSV"),
+        ("dump.tar.gz", &gzip("a.json\0\0"), "unpack it first"),
+        ("bom.json", br#"{"bomFormat": "CycloneDX"}"#, "vulnlake inventory add"),
+        ("empty", b"", "it is empty"),
     ];
-    for (name, text) in strays {
-        assert!(chunks(name, text).unwrap()[0].is_stray, "{name}");
+    for (name, bytes, reason) in strays {
+        assert_has(chunks(name, bytes).unwrap()[0].stray.as_ref().expect(name), reason);
     }
 }
 
@@ -191,6 +196,8 @@ fn a_sheet_that_is_unclear_or_not_whole_is_refused() {
     let kev = |text: &str| format!("{:#}", kev::parse(text.as_bytes()).unwrap_err());
     assert_has(kev("cveID,dateAdded\nCVE-2026-0001,01/02/2026\n"), "line 2: \"01/02/2026\" is not a date");
     assert_has(kev("cveID,dateAdded\n"), "no entries");
+    let cut = "cveID,dateAdded,dueDate\nCVE-2026-0001,2026-01-01,\nCVE-2026-0002,2026-01-1";
+    assert_has(kev(cut), "line 3: the row is cut short");
     assert_has(
         kev(r#"{"count": 2, "vulnerabilities": [{"cveID": "CVE-2026-0001"}]}"#),
         "2 entries but holds 1",

@@ -8,7 +8,7 @@ use zip::write::SimpleFileOptions;
 use super::{refusal, texts};
 use crate::support::pack::{gzip, zip_with};
 use crate::support::records::osv;
-use crate::support::{MemoryLake, assert_has};
+use crate::support::{MemoryLake, Sandbox, assert_has};
 
 fn record_with(value: &str) -> String {
     format!(r#"{{"id": "A-1", "modified": "2026-01-01T00:00:00Z", "extra": {value}}}"#)
@@ -60,4 +60,19 @@ fn a_zip_may_have_more_entries_than_sixteen_bits_count() {
     let entry = |number| (format!("{number}.json"), osv(&format!("A-{number}"), 1, &[]).to_string());
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
     assert_eq!(texts("all.zip", zip_with(stored, &(0..66_000).map(entry).collect_vec())).len(), 66_000);
+}
+
+#[test]
+fn a_script_or_config_is_text_of_a_bounded_size() {
+    let sandbox = Sandbox::with_sample();
+    sandbox.write("old.sql", "-- Lines end with CR.\rselect 1 as a;\rselect 1 +;\r");
+    let run = sandbox.run(&["sql", "--format", "csv", "--file", "old.sql"]);
+    assert_eq!(run.stdout, "a\n1\n");
+    assert_has(run.stderr, "old.sql, line 3: sql parser error: Expected");
+    sandbox.write("latin", b"\n'caf\xe9'");
+    sandbox.write("large", " ".repeat((16 << 20) + 1));
+    for flag in ["--file", "--config"] {
+        assert_has(sandbox.fails(&["sql", flag, "latin"]), "latin: line 2: the text is not UTF-8");
+        assert_has(sandbox.fails(&["sql", flag, "large"]), "large: it is larger than the limit of 16 MiB");
+    }
 }

@@ -3,13 +3,12 @@
 mod command;
 mod division;
 mod forms;
-mod fuzz;
 mod limits;
 
 use vulnlake::input::{Chunk, Input, walk};
 
 /// What the input layer makes of one file, with no lake.
-fn chunks(name: &str, bytes: impl Into<Vec<u8>>) -> anyhow::Result<Vec<Chunk>> {
+pub fn chunks(name: &str, bytes: impl Into<Vec<u8>>) -> anyhow::Result<Vec<Chunk>> {
     let mut chunks = Vec::new();
     walk(&[Input::bytes(name, bytes.into())], &mut |work| {
         chunks.extend(work.open()?);

@@ -1,7 +1,7 @@
 //! SBOMs, versions and findings.
 
 mod lookup;
-mod ordering;
+pub mod ordering;
 mod ranges;
 mod readers;
 mod scanning;

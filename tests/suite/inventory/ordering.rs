@@ -1,17 +1,14 @@
 //! Version ordering, ecosystem by ecosystem.
 
-use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::read_to_string;
 
 use itertools::Itertools;
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use vulnlake::inventory::version::Scheme;
 
 /// Each line rises from left to right, and versions joined by `=` are equal.
-const LADDERS: [(&str, &str); 12] = [
+pub const LADDERS: [(&str, &str); 12] = [
     ("npm", "0.9.12 1.0.0-2 1.0.0-rc.2=1.0.0-rc.02 1.0.0-rc.10 1.0=v1.0.0=1.0.0+build 1.0.0.1 1.10.0"),
     ("Go", "v0.0.0-20190101000000-aaaaaaaaaaaa 0.0.0 go1.21rc2 go1.21=1.21.0 v2.0.0+incompatible=2.0.0"),
     ("Pub", "2.1.0-dev 2.1.0 2.1.0+2 2.1.0+10"),
@@ -20,7 +17,10 @@ const LADDERS: [(&str, &str); 12] = [
     ("Maven", "5.0.0.M1 5.0.0.RC1=5-cr1 5.0.0-RC2 5.0-SNAPSHOT 5=5.0.0.RELEASE 5-sp1 5.0-jre 5-1 5.0.1"),
     ("RubyGems", "7.0.0.beta2 7.0.0-rc1 7.0.0.rc1=7.rc.1 7=7.0.0 7.0.0.20240101120000"),
     ("Packagist", "3.1-dev 3.1.0-ALPHA2 3.1.0-beta1 3.1.0-RC1 v3.1=3.1.0+b7 3.1.0-p1 3.1.0-p10 3.1.0.1"),
-    ("Debian:12", "2.5.0~rc1-1 2.5.0-1~bpo1 2.5.0-1=0:2.5.0-1 2.5.0-1+deb12u1 2.5.0+dfsg-1 1:0.9-1"),
+    (
+        "Debian:12",
+        "2.5.0~rc1-1 2.5.0-1~bpo1 2.5.0-1=0:2.5.0-1 2.5.0-1+deb12u1 2.5.0+dfsg-1=2.5.0+dfsg0-1 1:0.9-1",
+    ),
     ("Alpine:v3.19", "3.01 3.1_rc1-r4 3.1 3.1-r0 3.1-r10 3.1_p1-r0 3.1a-r0 3.1.0-r0"),
     ("AlmaLinux:9", "3.0~rc1-1 3.0-9.el9=0:3.0-9.el9 3.0-9.el9_2 3.0-27.el9 3.0^git1-1 1:1.0-1"),
     ("CRAN", "1.2 1.2-0=1.2.0 1.10"),
@@ -53,7 +53,7 @@ fn branches_and_commits_are_not_releases() {
     }
 }
 
-/// Where the corpus and the product part ways, and how often. docs/scanning.md gives the reasons.
+/// Where the corpus and the product part ways, and how often. docs/matching.md gives the reasons.
 fn is_deliberate(ecosystem: &str, left: &str, right: &str) -> bool {
     let either = |test: &dyn Fn(&str) -> bool| test(left) || test(right);
     match ecosystem {
@@ -91,17 +91,4 @@ fn ordering_agrees_with_the_corpus() {
     let counts = differences.iter().map(|(ecosystem, _)| ecosystem.as_str()).dedup_with_count().collect_vec();
     assert_eq!(counts, [(1, "Red Hat"), (4, "alpine"), (20, "maven"), (15, "packagist"), (8, "pypi")]);
     assert_eq!(compared, 71_818);
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn any_two_texts_compare_alike_from_both_sides(left in "[0-9a-cprv.:~^_+é-]{0,12}", right in "[0-9a-cprv.:~^_+é-]{0,12}") {
-        for (ecosystem, _) in LADDERS {
-            let scheme = Scheme::of(ecosystem).unwrap();
-            prop_assert_eq!(scheme.compare(&left, &right), scheme.compare(&right, &left).map(Ordering::reverse));
-            prop_assert!(scheme.compare(&left, &left).is_none_or(Ordering::is_eq));
-        }
-    }
 }

@@ -8,11 +8,11 @@ use vulnlake::inventory::sbom::Sbom;
 use vulnlake::inventory::vex;
 
 fn described(component: &Component) -> String {
-    match (component.gap, &component.lookup) {
+    match (component.gap, &component.known_as) {
         (Some(gap), _) => gap.to_string(),
-        (_, lookup) => {
-            let lookup = lookup.as_ref().unwrap();
-            format!("{} {} {}", component.ecosystem.as_ref().unwrap(), lookup.name, lookup.version)
+        (_, known_as) => {
+            let known_as = known_as.as_ref().unwrap();
+            format!("{} {} {}", component.ecosystem.as_ref().unwrap(), known_as.name, known_as.version)
         }
     }
 }
@@ -101,6 +101,11 @@ fn a_broken_file_is_refused_with_the_place_and_cause() {
         ("{\"lockfileVersion\": 3, \"packages\": {}}", "neither `bomFormat` nor `spdxVersion`"),
         ("SPDXVersion: SPDX-2.3", "SPDX tag-value"),
         ("requests==2.31.0", "no line is a purl"),
+        (
+            "npm warn\n{\"bomFormat\": \"CycloneDX\", \"purl\": \"pkg:npm/ms\"}",
+            "SBOM, which starts at line 2",
+        ),
+        ("PK\u{3}\u{4}\0", "it is not text"),
         (" \n", "it is empty"),
     ] {
         assert!(refusal(text).contains(cause), "{}", refusal(text));
@@ -122,6 +127,9 @@ fn a_purl_list_reads_as_windows_and_spreadsheets_save_it() {
 fn purls_are_found_among_other_cells() {
     let list = "name;purl;licence\nms;pkg:npm/ms@2.1.3;MIT\npkg:npm/qs@6.0.0, pkg:npm/ws@7.0.0";
     assert_eq!(read(list), ["npm ms 2.1.3", "npm qs 6.0.0", "npm ws 7.0.0"]);
+    let pasted =
+        "(pkg:npm/ws@7.0.0)\n* `pkg:npm/ms\u{200b}@2.1.3` # not pkg:npm/ms@1.0.0\nPR #7,pkg:npm/qs@6.0.0";
+    assert_eq!(read(pasted), ["invalid purl", "npm ms 2.1.3", "npm qs 6.0.0"]);
 }
 
 #[test]
@@ -140,5 +148,29 @@ fn an_ignore_entry_needs_a_reason_and_a_plain_date() {
     ] {
         let message = format!("{:#}", entry(fields).unwrap_err());
         assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn short_lists_may_not_multiply_past_the_limit() {
+    let many = |prefix: &str| (0..1500).map(|number| format!("{prefix}{number}")).collect_vec();
+    let vulnerability = json!({"name": "CVE-2030-1", "aliases": many("A-")});
+    let statement = json!({"vulnerability": vulnerability, "status": "fixed", "products": many("pkg:npm/p")});
+    let error = vex::parse(&json!({"statements": [statement]}).to_string()).unwrap_err();
+    assert!(
+        format!("{error:#}").starts_with("statement 1: the file states more than the limit of 2,000,000")
+    );
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_list_has_a_greatest_length() {
+    let items = |item: &str| item.repeat(2_000_001);
+    for text in [
+        format!("{{\"components\": [{}null]}}", items("null,")),
+        format!("<bom><components>{}</components></bom>", items("<a/>")),
+        items("pkg:\n"),
+    ] {
+        assert!(refusal(&text).contains("2,000,000"));
     }
 }
