@@ -1,38 +1,6 @@
 -- alert_episode: each stretch for which an alert was open. Going missing does not end one.
 -- `is_open` is a constant in each half, so a query that filters on it folds the log only once.
 -- Grain: one row per alert and episode.
-with transitions as (
-    select
-        repository_id,
-        alert_number,
-        episode,
-        to_lifecycle,
-        happened_at,
-        observed_at,
-        log_order,
-        observation,
-        lag(observation) over (partition by repository_id, alert_number order by log_order) as observation_before
-    from alert_transition
-    where to_lifecycle <> 'missing'
-),
-
-endings as (
-    select
-        *,
-        count(case when to_lifecycle <> 'open' then 1 end) over so_far as ending_count,
-        first_value(happened_at) over so_far as began_at,
-        bool_or(to_lifecycle = 'withdrawn') over (partition by repository_id, alert_number) as is_withdrawn
-    from transitions
-    window so_far as (partition by repository_id, alert_number, episode order by log_order rows unbounded preceding)
-),
-
--- A withdrawal says little of its alert, so the snapshot before it is read.
-first_endings as (
-    select *, case when to_lifecycle = 'withdrawn' then observation_before else observation end as snapshot
-    from endings
-    where to_lifecycle <> 'open' and ending_count = 1
-)
-
 select
     true as is_open,
     repository_id,
@@ -52,21 +20,4 @@ select
 from alert_state
 where coalesce(known_lifecycle, 'open') = 'open'
 union all
-select
-    false as is_open,
-    first_endings.repository_id,
-    first_endings.alert_number,
-    case when is_withdrawn then 'withdrawn' when to_lifecycle = 'resolved' then 'fixed' else 'dismissed' end as status,
-    least(case when episode > 0 then began_at else coalesce(created_at, began_at) end, happened_at) as opened_at,
-    happened_at as closed_at,
-    severity,
-    ghsa_id,
-    cve_id,
-    summary,
-    ecosystem,
-    package_name,
-    manifest_path,
-    fixed_version,
-    html_url
-from first_endings
-inner join stored.observation on first_endings.snapshot = observation.version
+select false as is_open, * from alert_ending

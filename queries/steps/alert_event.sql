@@ -17,7 +17,7 @@ with observations as (
         dismissed_at,
         withdrawn_at
     from stored.observation
-    where $has_unfolded and effect is not null
+    where effect is not null
 ),
 
 observations_in_question as (

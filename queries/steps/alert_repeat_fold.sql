@@ -1,20 +1,17 @@
 -- alert_repeat_fold: the inbox rule. The first delivery of an id, in log order, is accepted. A later
 -- one is a duplicate if its payload is the same, and is quarantined if not.
 -- Grain: one row per delivery that is not accepted and not yet stored.
-with deliveries as (
-    select version, lake_commit, hook_scope, delivery_id, body_digest, coalesce(first_commit, lake_commit) as log_commit, position
-    from stored.observation
-    where $has_unfolded and kind = 'webhook'
+with recent as (
+    select hook_scope, delivery_id from alert_delivery where lake_commit > $folded_through
 ),
 
 -- Only the ids that have come again since the last fold need another look.
 deliveries_in_question as (
-    select * from deliveries where $folded_through = 0
+    select * from alert_delivery where $folded_through = 0
     union all
-    select deliveries.*
-    from deliveries
-    left semi join (select hook_scope, delivery_id from deliveries where lake_commit > $folded_through) as recent
-        on deliveries.hook_scope = recent.hook_scope and deliveries.delivery_id = recent.delivery_id
+    select alert_delivery.*
+    from alert_delivery
+    left semi join recent on alert_delivery.hook_scope = recent.hook_scope and alert_delivery.delivery_id = recent.delivery_id
     where $folded_through > 0
 ),
 

@@ -88,5 +88,5 @@ select
     coalesce(snapshot.github_alert_id, notice.github_alert_id) as github_alert_id,
     coalesce(snapshot.github_node_id, notice.github_node_id) as github_node_id
 from alerts
-left join stored.observation as snapshot on alerts.snapshot = snapshot.version
-left join (select * from stored.observation where effect = 'withdrawal') as notice on alerts.notice = notice.version
+left join alert_body as snapshot on alerts.snapshot = snapshot.version
+left join (select * from alert_body where effect = 'withdrawal') as notice on alerts.notice = notice.version

@@ -2,4 +2,4 @@
 -- Grain: one row per such observation.
 select repository_id, alert_number
 from stored.observation
-where $has_unfolded and lake_commit > $folded_through and effect is not null
+where lake_commit > $folded_through and effect is not null

@@ -24,13 +24,12 @@ rules as (
 
 -- Joining on the text before the first `*` spares trying every row on every name.
 prefix_lengths as (
-    select distinct character_length(prefix) as length from rules
-    union
-    select 0 as length
+    select distinct length
+    from (select character_length(prefix) as length from rules union all select 0 as length)
 ),
 
 prefixes as (
-    select *, unnest((select array_agg(length) from prefix_lengths)) as length from assets
+    select assets.*, length from prefix_lengths cross join assets
 ),
 
 candidates as (

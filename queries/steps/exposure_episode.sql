@@ -20,6 +20,7 @@
 --   is_kev: Whether it is in CISA's KEV catalog; for what has closed, whether it had been added by then.
 --   opened_at: When its clock started: GitHub's `created_at`, a finding's first sighting, or a reopening.
 --   closed_at: When it was fixed, dismissed or suppressed.
+--   sla_days: The days to fix it, by its severity and by KEV.
 --   due_at: `opened_at` plus `sla_days`.
 with pairs as (
     select
@@ -77,8 +78,24 @@ episodes as (
         closed_at
     from survivors
     left join stored.kev_entry on survivors.canonical_id = kev_entry.cve_id
+),
+
+allowances as (
+    select
+        episodes.* exclude (sla_severity),
+        least(
+            case sla_severity
+                when 'critical' then critical
+                when 'high' then high
+                when 'medium' then medium
+                when 'unscored' then unscored
+                else low
+            end,
+            case when is_kev then kev end
+        ) as sla_days
+    from sla
+    cross join episodes
 )
 
-select episodes.* exclude (sla_severity), sla_days, opened_at + allowance as due_at
-from episodes
-left join sla_allowance on episodes.sla_severity = sla_allowance.severity and episodes.is_kev = sla_allowance.is_kev
+select *, opened_at + arrow_cast(sla_days * 86400000000, 'Duration(Microsecond)') as due_at
+from allowances

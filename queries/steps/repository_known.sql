@@ -2,19 +2,10 @@
 -- Grain: one row per repository_id.
 --   repository_name: The repository as `owner/name`, as last observed.
 --   is_archived: Whether it is archived. False if no sync has recorded it.
-with alert_names as (
-    select repository_id, repository_name, max(observed_at) as named_at
-    from stored.observation
-    -- A redelivery would bring an old name back.
-    left anti join alert_repeat on observation.version = alert_repeat.observation
-    where effect is not null
-    group by repository_id, repository_name
-),
-
-names as (
+with names as (
     select repository_id, repository_name, is_archived, 1 as precedence, null as named_at from repository_state
     union all
-    select repository_id, repository_name, false as is_archived, 2 as precedence, named_at from alert_names
+    select repository_id, repository_name, false as is_archived, 2 as precedence, named_at from alert_name
     union all
     select repository_id, repository_name, false as is_archived, 3 as precedence, updated_at as named_at
     from stored.project

@@ -15,6 +15,8 @@ pub static ALL: &[&Table] = &[
     &FOLDED_REPEAT,
     &FOLDED_STATE,
     &FOLDED_TRANSITION,
+    &FOLDED_ENDING,
+    &FOLDED_NAME,
     &FOLD_RETRACTION,
 ];
 
@@ -41,6 +43,13 @@ pub static FOLDED_TRANSITION: Table = Table::new::<Transition>(
 )
 .retracted_by(&FOLD_RETRACTION)
 .ordered_by(&["repository_id", "alert_number"]);
+pub static FOLDED_ENDING: Table =
+    Table::new::<Ending>(AREA, Derived, "folded_ending", "The rows of alert_ending, as last stored.")
+        .retracted_by(&FOLD_RETRACTION)
+        .ordered_by(&["repository_id", "alert_number"]);
+pub static FOLDED_NAME: Table =
+    Table::new::<Name>(AREA, Derived, "folded_name", "The rows of alert_name, as last stored.")
+        .retracted_by(&FOLD_RETRACTION);
 
 row! {
     #[derive(Debug, Default)]
@@ -144,6 +153,54 @@ row! {
         observation: i64 => Serial,
         /// `accepted` for the first delivery of an id; for a later one, `duplicate` if its payload is the same, else `quarantined`.
         disposition: &'a str => Category,
+    }
+}
+
+row! {
+    pub struct Name<'a> {
+        /// Shared by the names that were stored together.
+        version: i64 => Serial,
+        /// GitHub's id of the repository, which outlasts renames and transfers.
+        repository_id: Option<i64> => Serial,
+        /// The repository as `owner/name`.
+        repository_name: Option<&'a str> => Prefixed,
+        /// When an alert was last observed under that name.
+        named_at: Time,
+    }
+}
+
+row! {
+    pub struct Ending<'a> {
+        /// Shared with the alert's state.
+        version: i64 => Serial,
+        /// GitHub's id of the repository, which outlasts renames and transfers.
+        repository_id: i64 => Serial,
+        /// The alert's number in its repository.
+        alert_number: i64 => Serial,
+        /// `fixed` or `dismissed`; `withdrawn` for every episode of a withdrawn alert.
+        status: &'a str => Category,
+        /// When the episode began.
+        opened_at: Time,
+        /// When it ended.
+        closed_at: Time,
+        /// GitHub's severity then.
+        severity: Option<&'a str> => Category,
+        /// The advisory's GHSA id.
+        ghsa_id: Option<&'a str> => Category,
+        /// The advisory's CVE id.
+        cve_id: Option<&'a str> => Category,
+        /// The advisory's title.
+        summary: Option<&'a str> => Category,
+        /// GitHub's name of the ecosystem, such as `pip`.
+        ecosystem: Option<&'a str> => Category,
+        /// The vulnerable package.
+        package_name: Option<&'a str> => Category,
+        /// The manifest that declares the dependency.
+        manifest_path: Option<&'a str> => Category,
+        /// The first patched version.
+        fixed_version: Option<&'a str> => Category,
+        /// The alert's page on GitHub.
+        html_url: Option<&'a str> => Prefixed,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use chrono::TimeDelta;
 
 use super::note;
@@ -41,30 +41,17 @@ fn parse(text: &str) -> Result<Moment, &'static str> {
 impl AsOf {
     /// The lake at the moment asked for, or else at its newest commit.
     pub async fn snapshot(self, lake: &Lake) -> Result<Arc<Snapshot>> {
-        let head = lake.snapshot().await?;
-        let commit = match self.as_of {
-            None => return Ok(head),
-            Some(Moment::Commit(number)) => {
-                ensure!(
-                    (1..=head.number).contains(&number),
-                    "there is no commit {number}: the lake has commits 1 to {}; write a date as YYYY-MM-DD",
-                    head.number
-                );
-                lake.commit(number).await?
-            }
-            Some(Moment::Time(at)) => {
-                let (found, first) = tokio::try_join!(lake.commit_at(at, head.number), lake.commit(1))?;
-                let found = found.with_context(|| {
-                    format!(
-                        "the lake knew nothing at {}: its first commit is of {}",
-                        time::show(at),
-                        first.time
-                    )
-                })?;
-                note(&format!("As of commit {}, made at {}", found.number, time::show(found.time)));
-                found
-            }
+        let at = match self.as_of {
+            None => return Ok(lake.snapshot().await?),
+            Some(Moment::Commit(number)) => return Ok(lake.as_of(number).await?),
+            Some(Moment::Time(at)) => at,
         };
-        Ok(Arc::new(head.as_of(&commit)))
+        let head = lake.snapshot().await?;
+        let (found, first) = tokio::try_join!(lake.commit_at(at, head.number), lake.commit(1))?;
+        let found = found.with_context(|| {
+            format!("the lake knew nothing at {}: its first commit is of {}", time::show(at), first.time)
+        })?;
+        note(&format!("As of commit {}, made at {}", found.number, time::show(found.time)));
+        Ok(Arc::new(head.as_of(&found)))
     }
 }

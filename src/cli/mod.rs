@@ -3,6 +3,8 @@
 
 mod alert;
 mod as_of;
+#[cfg_attr(not(feature = "cluster"), path = "no_cluster.rs")]
+mod cluster;
 mod compact;
 mod completions;
 mod import;
@@ -37,9 +39,6 @@ use crate::owner::sla::Sla;
 use crate::query::Session;
 use crate::text::printable;
 
-/// DataFusion plans by recursion, and views nest deeply.
-const STACK_BYTES: usize = 16 << 20;
-
 /// A security data lake: every advisory revision and alert observation as immutable Parquet.
 #[derive(Debug, Parser)]
 #[command(version, max_term_width = 110)]
@@ -57,35 +56,21 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Import(import::Args),
-
     Sync(sync::Args),
-
     Sql(sql::Args),
-
     Show(show::Args),
-
     Scan(scan::Args),
-
     Inventory(inventory::Args),
-
     Alert(alert::Args),
-
     Status(status::Args),
-
     Report(report::Args),
-
     Compact(compact::Args),
-
     Publish(publish::Args),
-
     Reprocess(reprocess::Args),
-
     Verify(verify::Args),
-
     Serve(serve::Args),
-
     Tickets(tickets::Args),
-
+    Cluster(cluster::Args),
     Completions(completions::Args),
 }
 
@@ -119,41 +104,23 @@ async fn run(cli: Cli) -> Result<Exit> {
     let context = Context { config, lake };
     match cli.command {
         Command::Import(args) => import::run(&context, args).await,
-
         Command::Sync(args) => sync::run(&context, args).await,
-
         Command::Sql(args) => sql::run(&context, args).await,
-
         Command::Show(args) => show::run(&context, args).await,
-
         Command::Scan(args) => scan::run(&context, args).await,
-
         Command::Inventory(args) => inventory::run(&context, args).await,
-
         Command::Alert(args) => alert::run(&context, args).await,
-
         Command::Status(args) => status::run(&context, args).await,
-
         Command::Report(args) => report::run(&context, args).await,
-
         Command::Compact(args) => compact::run(&context, args).await,
-
         Command::Publish(args) => publish::run(&context, args).await,
-
         Command::Reprocess(args) => reprocess::run(&context, args).await,
-
         Command::Verify(args) => verify::run(&context, args).await,
-
         Command::Serve(args) => serve::run(&context, args).await,
-
         Command::Tickets(args) => tickets::run(&context, args).await,
-
+        Command::Cluster(args) => cluster::run(&context, args).await,
         Command::Completions(args) => completions::run(&args),
     }
-}
-
-fn runtime() -> io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()
 }
 
 /// How long the allocator keeps freed memory. A batch job soon needs it again, and the kernel would
@@ -172,11 +139,10 @@ pub fn main() -> ExitCode {
     // Reporting that stderr is closed, on stderr, would panic.
     log.with_ansi(io::stderr().is_terminal()).log_internal_errors(false).init();
 
-    let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
     // A server finishes its requests first, and then ends like any command.
     let watching = if matches!(cli.command, Command::Serve(_)) { Ok(()) } else { signals::watch() };
     let _scratch = scratch::Scratch::open();
-    let outcome = watching.and_then(|()| runtime()).map_err(Into::into).and_then(|runtime| {
+    let outcome = watching.and_then(|()| crate::runtime::start()).map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(cli));
         runtime.shutdown_background();
         outcome

@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::sql::Memory;
-use super::{Context, Exit, runtime};
+use super::{Context, Exit};
 use crate::alert::webhook::Secrets;
 use crate::job::serve::serve;
 use crate::lake::Lake;
@@ -53,7 +53,7 @@ fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let queries = runtime()?;
+    let queries = crate::runtime::start()?;
     let served = serve_all(&context.lake, args, queries.handle()).await;
     queries.shutdown_background();
     served.map(|()| Exit::Done)

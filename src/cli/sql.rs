@@ -7,11 +7,12 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::as_of::AsOf;
+use super::cluster::Remote;
 use super::shell::Shell;
 use super::{Context, Exit, page};
 use crate::lake::{Lake, Snapshot};
 use crate::query::output::Format;
-use crate::query::{Limits, Session};
+use crate::query::{DEFAULT_MEMORY_MIB, Session};
 
 /// Run read-only SQL on the lake
 ///
@@ -32,6 +33,8 @@ pub struct Args {
     as_of: AsOf,
     #[command(flatten)]
     memory: Memory,
+    #[command(flatten)]
+    remote: Remote,
     /// Exit 3 if the query returns any row
     #[arg(long)]
     fail_if_rows: bool,
@@ -41,13 +44,13 @@ pub struct Args {
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Memory {
     /// Past this many MiB, sorts and aggregates spill to disk and joins fail
-    #[arg(long, default_value_t = 2048, value_name = "MIB")]
+    #[arg(long, default_value_t = DEFAULT_MEMORY_MIB, value_name = "MIB")]
     memory_limit: u32,
 }
 
 impl Memory {
     pub fn session(self, lake: &Lake, snapshot: Arc<Snapshot>) -> Result<Session> {
-        Session::limited(lake, snapshot, Limits { memory: Some((self.memory_limit as usize) << 20) })
+        Session::limited(lake, snapshot, Some((self.memory_limit as usize) << 20))
     }
 }
 
@@ -57,7 +60,11 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
         !(is_binary && io::stdout().is_terminal()),
         "Parquet is binary; redirect it to a file with `> FILE`"
     );
-    let session = args.memory.session(&context.lake, args.as_of.snapshot(&context.lake).await?)?;
+    let snapshot = args.as_of.snapshot(&context.lake).await?;
+    let session = match args.remote.session(&context.lake, &snapshot)? {
+        Some(remote) => remote,
+        None => args.memory.session(&context.lake, snapshot)?,
+    };
     let mut shell = Shell::new(session, args.format);
     let outcome = match (&args.query, &args.file) {
         (Some(query), _) => shell.run(query, None).await,

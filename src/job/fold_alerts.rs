@@ -4,14 +4,15 @@
 //! observations, and webhooks that arrive meanwhile never make it start again.
 
 use anyhow::Result;
+use datafusion::prelude::DataFrame;
 use futures::TryStreamExt;
 
 use super::parser_version::ALERTS;
-use crate::alert::fold::{self, PROPERTY};
-use crate::alert::tables::{FOLD_RETRACTION, FOLDED_REPEAT, FOLDED_STATE, FOLDED_TRANSITION, OBSERVATION};
+use crate::alert::fold::{self, BY_ALERT, NAME, PROPERTY, REPEAT};
+use crate::alert::tables::{FOLD_RETRACTION, OBSERVATION, OBSERVATION_RETRACTION};
 use crate::column;
 use crate::lake::{Lake, Stage, Table, VERSION, new_versions};
-use crate::query::Session;
+use crate::query::{Part, Session, print};
 
 /// A window holds its input, so a large log is folded in parts of about this many observations.
 const PART_OBSERVATIONS: u64 = 2_000_000;
@@ -22,17 +23,16 @@ pub async fn fold_alerts(lake: &Lake) -> Result<Option<u64>> {
         let mut transaction = lake.begin("fold alerts").await?;
         // Another fold, or a reprocess, changes the property and so makes this one start again.
         transaction.property(PROPERTY);
-        transaction.base().files(&crate::alert::tables::OBSERVATION_RETRACTION).next();
+        transaction.depend_on(&OBSERVATION_RETRACTION);
         let base = transaction.base().untracked();
-        let through = fold::folded_through(&base);
-        if base.changed_at(OBSERVATION.name) <= through || !ALERTS.may_write(&base) {
+        if !fold::has_unfolded(&base) || !ALERTS.may_write(&base) {
             return Ok(None);
         }
         ALERTS.claim(&mut transaction)?;
         transaction.set_property(PROPERTY, &base.number.to_string());
         let session = Session::new(lake, base)?;
-        transaction.retract(&FOLD_RETRACTION, outdated(&session, through).await?)?;
-        write(&session, transaction.stage(), through).await?;
+        transaction.retract(&FOLD_RETRACTION, outdated(&session).await?)?;
+        write(&session, transaction.stage()).await?;
         let attempt = transaction.commit().await?;
         if attempt.is_settled() {
             return Ok(attempt.number());
@@ -40,60 +40,103 @@ pub async fn fold_alerts(lake: &Lake) -> Result<Option<u64>> {
     }
 }
 
+/// Whether the stored tables say what a fold of the whole log does.
+pub async fn is_folded_rightly(session: &Session) -> Result<bool> {
+    if fold::folded_through(session.snapshot()) == 0 {
+        return Ok(true);
+    }
+    let of_view = async |session: &Session, view: &str| print::of_query(session.view(view).await?).await;
+    let afresh = with_repeats(&session.at(fold::with_line_at(session.snapshot(), 0))).await?;
+    // Each fold adds its own rows of names, so only the last sightings can be compared.
+    let names = "select repository_id, repository_name, max(named_at) from alert_name group by 1, 2";
+    let of_names = async |session: &Session| print::of_query(session.sql(names).await?).await;
+    let mut is_right = of_view(session, REPEAT.view).await? == of_view(&afresh, REPEAT.view).await?
+        && of_names(session).await? == of_names(&afresh).await?;
+
+    let mut sums = [0_u64; BY_ALERT.len()];
+    for part in parts(&afresh) {
+        let afresh = with_steps(&afresh, part).await?;
+        for (folded, sum) in BY_ALERT.iter().zip(&mut sums) {
+            *sum = sum.wrapping_add(of_view(&afresh, folded.fold).await?);
+        }
+    }
+    for (folded, sum) in BY_ALERT.iter().zip(sums) {
+        is_right &= of_view(session, folded.view).await? == sum;
+    }
+    Ok(is_right)
+}
+
 /// The versions of the stored rows that this fold replaces.
-async fn outdated(session: &Session, through: u64) -> Result<Vec<i64>> {
-    let sql = match through {
+async fn outdated(session: &Session) -> Result<Vec<i64>> {
+    let sql = match fold::folded_through(session.snapshot()) {
         0 => {
-            "select version from stored.folded_state union select version from stored.folded_repeat
-              union select version from stored.folded_transition"
+            let each = fold::all().map(|folded| format!("select version from stored.{}", folded.table.name));
+            each.collect::<Vec<_>>().join(" union ")
         }
-        _ => {
-            "select version from stored.folded_state left semi join alert_unfolded using (repository_id, alert_number)"
-        }
+        _ => "select version from stored.folded_state
+              left semi join alert_unfolded using (repository_id, alert_number)"
+            .into(),
     };
     let mut versions = Vec::new();
-    for batch in session.batches(sql, &[]).await? {
+    for batch in session.batches(&sql, &[]).await? {
         versions.extend(column::ints(&batch, VERSION)?.values());
     }
     Ok(versions)
 }
 
-async fn write(session: &Session, stage: &Stage, through: u64) -> Result<()> {
-    let repeats =
-        format!("select *, {} as version from alert_repeat_fold order by observation", new_versions());
-    let session = session.with_stored("alert_repeat_fold").await?;
-    store(&session, stage, &FOLDED_REPEAT, &repeats).await?;
+fn parts(session: &Session) -> impl Iterator<Item = Part> + use<> {
+    let (snapshot, through) = (session.snapshot(), fold::folded_through(session.snapshot()));
+    let unfolded = snapshot.files(&OBSERVATION).filter(|file| file.last_commit() > through);
+    Part::all(unfolded.map(|file| file.rows).sum::<u64>().div_ceil(PART_OBSERVATIONS))
+}
 
-    let unfolded = session.snapshot().files(&OBSERVATION).filter(|file| file.last_commit() > through);
-    let parts = unfolded.map(|file| file.rows).sum::<u64>().div_ceil(PART_OBSERVATIONS).max(1);
-    for part in 0..parts {
-        let in_part = format!("abs(repository_id % {parts}) = {part}");
-        let events = session.sql(&format!("select * from alert_event where {in_part}")).await?;
-        // An alert's state and its transitions share a version, so that one retraction ends both.
+/// `session`, with the inbox rule run once.
+async fn with_repeats(session: &Session) -> Result<Session> {
+    let mut batches = Vec::new();
+    for part in parts(session) {
+        let session = session.narrowed("alert_delivery", part, &["delivery_id"]).await?;
+        batches.extend(session.view(REPEAT.fold).await?.collect().await?);
+    }
+    session.with_result(REPEAT.fold, batches).await
+}
+
+/// `session`, with the alerts of one part only, and their lifecycles run once.
+async fn with_steps(session: &Session, part: Part) -> Result<Session> {
+    let key = ["repository_id", "alert_number"];
+    let session =
+        session.narrowed("alert_event", part, &key).await?.narrowed("alert_body", part, &key).await?;
+    session.with_stored("alert_step").await?.with_stored("alert_transition_fold").await
+}
+
+async fn write(session: &Session, stage: &Stage) -> Result<()> {
+    let session = with_repeats(session).await?;
+    for (folded, order) in [(&REPEAT, "observation"), (&NAME, "repository_id")] {
+        let sql = format!("select *, {} as version from {} order by {order}", new_versions(), folded.fold);
+        store(stage, folded.table, session.sql(&sql).await?).await?;
+    }
+    for part in parts(&session) {
+        // All of an alert's rows share a version, so that one retraction ends them.
         let numbered = format!(
             "select *, {} + cast(row_number() over (order by repository_id, alert_number) as bigint) as version
              from (select distinct repository_id, alert_number from alert_step)",
             new_versions()
         );
-        let session = session.with_frame("alert_event", events).with_stored("alert_step").await?;
-        let session = session
-            .with_frame("alert_version", session.sql(&numbered).await?)
-            .with_stored("alert_version")
-            .await?;
-        for (table, view) in
-            [(&FOLDED_STATE, "alert_state_fold"), (&FOLDED_TRANSITION, "alert_transition_fold")]
-        {
+        let session = with_steps(&session, part).await?;
+        let session = session.with_frame("alert_version", session.sql(&numbered).await?);
+        let session = session.with_stored("alert_version").await?;
+        for folded in &BY_ALERT {
             let sql = format!(
-                "select * from alert_version inner join {view} using (repository_id, alert_number) order by version"
+                "select * from alert_version inner join {} using (repository_id, alert_number) order by version",
+                folded.fold
             );
-            store(&session, stage, table, &sql).await?;
+            store(stage, folded.table, session.sql(&sql).await?).await?;
         }
     }
     Ok(())
 }
 
-async fn store(session: &Session, stage: &Stage, table: &'static Table, sql: &str) -> Result<()> {
-    let (mut writer, mut batches) = (stage.writer(table), session.sql(sql).await?.execute_stream().await?);
+async fn store(stage: &Stage, table: &'static Table, rows: DataFrame) -> Result<()> {
+    let (mut writer, mut batches) = (stage.writer(table), rows.execute_stream().await?);
     while let Some(batch) = batches.try_next().await? {
         writer.write(&batch)?;
     }

@@ -25,15 +25,6 @@ pub struct Damage {
     pub cause: &'static str,
 }
 
-impl Table {
-    /// The columns of a merged file.
-    pub fn merged_schema(&self) -> SchemaRef {
-        Arc::new(Schema::new(
-            self.columns_with_commit().into_iter().map(|column| column.field).collect::<Vec<_>>(),
-        ))
-    }
-}
-
 impl Lake {
     async fn checked_bytes(&self, file: &DataFile) -> Result<Bytes> {
         let damaged = |cause| Error::Damaged { path: file.path.clone(), cause };

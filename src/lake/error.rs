@@ -10,6 +10,8 @@ pub enum Error {
         "there is no lake at {0}; `vulnlake import` or `vulnlake sync` creates one, and --lake names another"
     )]
     NoLake(String),
+    #[error("there is no commit {number}: the lake has commits 1 to {newest}; write a date as YYYY-MM-DD")]
+    NoCommit { number: u64, newest: u64 },
     #[error("{path} has lake format {found}, and this vulnlake reads up to format {known}; upgrade vulnlake")]
     NewerFormat { path: String, found: u32, known: u32 },
     #[error("the commit log is damaged at {path}: {cause}; restore that file from a backup")]

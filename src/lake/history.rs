@@ -1,11 +1,12 @@
 //! Reading the log's past: runs of entries, the commit at a time, and the whole chain again.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::store::Store;
-use super::{Commit, Lake, READ_AHEAD, Result, Snapshot, entry_path, log};
+use super::{Commit, Error, Lake, READ_AHEAD, Result, Snapshot, entry_path, log};
 use crate::time::Time;
 
 /// These entries, in order. Each must exist.
@@ -19,6 +20,15 @@ pub fn entries(store: &Store, numbers: RangeInclusive<u64>) -> impl Stream<Item 
 }
 
 impl Lake {
+    /// The lake as it stood at commit `number`.
+    pub async fn as_of(&self, number: u64) -> Result<Arc<Snapshot>> {
+        let head = self.snapshot().await?;
+        if !(1..=head.number).contains(&number) {
+            return Err(Error::NoCommit { number, newest: head.number });
+        }
+        Ok(Arc::new(head.as_of(&self.commit(number).await?)))
+    }
+
     /// The last commit made at or before `time`, among the first `newest`.
     pub async fn commit_at(&self, time: Time, newest: u64) -> Result<Option<Commit>> {
         let (mut found, mut low, mut high) = (None, 1, newest);

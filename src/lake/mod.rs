@@ -15,6 +15,7 @@ mod snapshot;
 mod stage;
 pub mod store;
 mod table;
+mod tails;
 mod transaction;
 mod writer;
 
@@ -35,6 +36,7 @@ pub use self::snapshot::Snapshot;
 pub use self::stage::Stage;
 use self::store::Store;
 pub use self::table::{Column, Encoding, LAKE_COMMIT, Retraction, Role, Table, VERSION, new_versions};
+pub use self::tails::{FOOTER_BYTES, Tails};
 pub use self::transaction::{Attempt, LONGEST_WRITE, Transaction};
 pub use self::writer::TableWriter;
 
@@ -51,6 +53,7 @@ pub struct Lake(Arc<Shared>, Arc<Settings>);
 #[derive(Debug)]
 struct Shared {
     store: Store,
+    tails: Option<Arc<Tails>>,
     location: String,
     head: Mutex<Option<Arc<Snapshot>>>,
     is_probed: OnceCell<()>,
@@ -59,20 +62,24 @@ struct Shared {
 impl Lake {
     /// The lake in a folder or at `s3://BUCKET/PREFIX`. Nothing is created until the first write.
     pub fn open(location: &str) -> Result<Self> {
-        Ok(Self::on(store::open(location)?, location))
+        let store = store::open(location)?;
+        Ok(if store::is_folder(location) { Self::on(store, location) } else { Self::remote(store, location) })
     }
 
     /// The lake at the root of `store`, called `location` in messages.
     pub fn on(store: Store, location: &str) -> Self {
-        Self(
-            Arc::new(Shared {
-                store,
-                location: location.into(),
-                head: Mutex::default(),
-                is_probed: OnceCell::new(),
-            }),
-            Arc::default(),
-        )
+        Self::of(store, None, location)
+    }
+
+    /// Like [`Self::on`], for a store whose requests are slow.
+    pub fn remote(store: Store, location: &str) -> Self {
+        let tails = Tails::over(store);
+        Self::of(tails.clone(), Some(tails), location)
+    }
+
+    fn of(store: Store, tails: Option<Arc<Tails>>, location: &str) -> Self {
+        let (head, is_probed) = Default::default();
+        Self(Arc::new(Shared { store, tails, location: location.into(), head, is_probed }), Arc::default())
     }
 
     /// Every query through this handle and its clones gets `settings`.
@@ -87,6 +94,11 @@ impl Lake {
 
     pub fn settings(&self) -> &Arc<Settings> {
         &self.1
+    }
+
+    /// Only a lake whose requests are slow has them.
+    pub fn tails(&self) -> Option<&Arc<Tails>> {
+        self.0.tails.as_ref()
     }
 
     pub fn store(&self) -> &Store {
@@ -147,6 +159,13 @@ impl Lake {
         Ok(Transaction::new(self.clone(), head, job))
     }
 
+    /// Starts a transaction on the last commit that this handle saw, which saves a request. It
+    /// suits a writer that reads little: if that is outdated, the transaction simply loses.
+    pub async fn begin_unchecked(&self, job: &str) -> Result<Transaction> {
+        self.probe().await?;
+        Ok(Transaction::new(self.clone(), self.last_seen().await?, job))
+    }
+
     /// A place to write data files that a later transaction will add.
     pub async fn stage(&self) -> Result<Stage> {
         self.probe().await?;
@@ -165,12 +184,24 @@ impl Lake {
             .await;
     }
 
-    async fn probe(&self) -> Result<()> {
-        let probe = async || match store::honours_create(self.store()).await? {
+    /// Checks that the store takes writes, and still holds the newest commit that this handle saw.
+    pub async fn check(&self) -> Result<()> {
+        let seen = self.last_seen().await?.number;
+        if seen > 0 {
+            self.commit(seen).await?;
+        }
+        self.check_store().await
+    }
+
+    async fn check_store(&self) -> Result<()> {
+        match store::honours_create(self.store()).await? {
             true => Ok(()),
             false => Err(Error::UnsafeStore(self.location().into())),
-        };
-        self.0.is_probed.get_or_try_init(probe).await.copied()
+        }
+    }
+
+    async fn probe(&self) -> Result<()> {
+        self.0.is_probed.get_or_try_init(|| self.check_store()).await.copied()
     }
 
     /// The newest commit that this handle has seen, with no request if it has seen one.

@@ -284,11 +284,9 @@ pub struct Rows {
 
 impl Rows {
     pub fn new(columns: &[Column]) -> Self {
-        let schema =
-            Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Fields>()));
         Self {
             columns: columns.iter().map(|column| Builder::new(column.field.data_type())).collect(),
-            schema,
+            schema: super::table::schema_of(columns),
             len: 0,
         }
     }

@@ -10,7 +10,7 @@ use object_store::prefix::PrefixStore;
 use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig};
 
 use super::folder::Folder;
-use super::{Error, Lake, Result};
+use super::{Error, Result};
 
 pub type Store = Arc<dyn ObjectStore>;
 
@@ -24,6 +24,10 @@ pub fn open(location: &str) -> Result<Store> {
         }
         Some(_) => Err(unusable("give a folder, or s3://BUCKET/PREFIX".into())),
     }
+}
+
+pub(super) fn is_folder(location: &str) -> bool {
+    !location.contains("://")
 }
 
 /// The store at `BUCKET/PREFIX` of the service that `builder` describes.
@@ -55,21 +59,6 @@ pub async fn read(store: &Store, path: &Path) -> object_store::Result<Option<Byt
         Ok(found) => found.bytes().await.map(Some),
         Err(object_store::Error::NotFound { .. }) => Ok(None),
         Err(error) => Err(error),
-    }
-}
-
-impl Lake {
-    /// Checks that the store takes writes, and still holds the newest commit that this handle saw.
-    pub async fn check(&self) -> Result<()> {
-        let seen = self.last_seen().await?.number;
-        if seen > 0 {
-            self.commit(seen).await?;
-        }
-        if honours_create(self.store()).await? {
-            Ok(())
-        } else {
-            Err(Error::UnsafeStore(self.location().into()))
-        }
     }
 }
 

@@ -80,6 +80,10 @@ pub fn new_versions() -> i64 {
     rand::random_range(0..i64::MAX - (1 << 40))
 }
 
+pub(super) fn schema_of(columns: &[Column]) -> SchemaRef {
+    Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()))
+}
+
 impl Table {
     pub const fn new<R: Row>(
         area: &'static str,
@@ -127,6 +131,11 @@ impl Table {
         let mut columns = (self.columns)();
         columns.push(Column::of::<i64>(LAKE_COMMIT, "The commit that added this row.", Encoding::Serial));
         columns
+    }
+
+    /// The columns of a merged file.
+    pub fn merged_schema(&self) -> SchemaRef {
+        schema_of(&self.columns_with_commit())
     }
 
     /// The columns as queries see them. Text is read as views into Parquet's pages.

@@ -58,15 +58,6 @@ pub struct Transaction {
     properties: BTreeMap<String, String>,
 }
 
-impl Lake {
-    /// Starts a transaction on the last commit that this handle saw, which saves a request. It
-    /// suits a writer that reads little: if that is outdated, the transaction simply loses.
-    pub async fn begin_unchecked(&self, job: &str) -> Result<Transaction> {
-        self.probe().await?;
-        Ok(Transaction::new(self.clone(), self.last_seen().await?, job))
-    }
-}
-
 impl Transaction {
     pub(super) fn new(lake: Lake, base: Arc<Snapshot>, job: &str) -> Self {
         Self {
@@ -94,6 +85,11 @@ impl Transaction {
         let mut base = Snapshot::clone(&self.base);
         base.reads = Some(self.reads.clone());
         Arc::new(base)
+    }
+
+    /// Makes this transaction lose to any commit that changes `table`.
+    pub fn depend_on(&self, table: &Table) {
+        self.reads.lock().unwrap_or_else(PoisonError::into_inner).insert(table.name);
     }
 
     /// Like [`Self::base`], with everything written so far as one more commit.

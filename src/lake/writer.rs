@@ -1,11 +1,10 @@
 //! Encodes one table's rows as Parquet files on the calling thread. Use a writer per thread.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
+use arrow::datatypes::{DataType, SchemaRef};
 use arrow::error::ArrowError;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -17,6 +16,7 @@ use parquet::schema::types::ColumnPath;
 
 use super::file::new_name;
 use super::row::{Row, Rows};
+use super::table::schema_of;
 use super::{Bounds, Column, DataFile, Encoding, LAKE_COMMIT, Merged, Result, Role, Stage, Table};
 use crate::digest::sha256_hex;
 use crate::time;
@@ -45,10 +45,6 @@ pub struct TableWriter {
     merging: Option<Option<u64>>,
     rows: Rows,
     parquet: Option<ArrowWriter<Vec<u8>>>,
-}
-
-fn schema_of(columns: &[Column]) -> SchemaRef {
-    Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Fields>()))
 }
 
 impl TableWriter {

@@ -14,7 +14,9 @@
 use itertools::Itertools;
 
 use crate::advisory;
-use crate::lake::{Column, Table};
+use crate::alert::fold;
+use crate::lake::{Column, Settings, Snapshot, Table};
+use crate::owner::sla;
 
 /// Each area's stored tables.
 static AREAS: &[&[&Table]] = &[
@@ -83,6 +85,14 @@ fn find_column(columns: &[Column], name: &str) -> Option<&'static str> {
 }
 
 impl View {
+    /// The text to plan at one commit, with numbers in the place of its `$name` parameters.
+    pub fn sql_at(&self, snapshot: &Snapshot, settings: &Settings) -> String {
+        let line = ("folded_through", fold::folded_through(snapshot).cast_signed().into());
+        let parameters = sla::parameters(settings, snapshot).into_iter().chain([line]);
+        let sql = fold::shortcut(self.name, snapshot).unwrap_or_else(|| self.sql.into());
+        parameters.fold(sql, |sql, (name, value)| sql.replace(&format!("${name}"), &value.to_string()))
+    }
+
     fn header(&self) -> impl Iterator<Item = &'static str> {
         self.sql.lines().map_while(|line| line.strip_prefix("-- "))
     }

@@ -66,6 +66,12 @@ impl KeySet {
     pub(super) fn into_function(self) -> ScalarUDF {
         InSet { keys: Arc::new(self), signature: Signature::any(1, Volatility::Immutable) }.into()
     }
+
+    /// The set behind a function that [`Self::into_function`] made.
+    #[cfg(feature = "cluster")]
+    pub(super) fn tested_by(function: &ScalarUDF) -> Option<&Self> {
+        Some(&function.inner().downcast_ref::<InSet>()?.keys)
+    }
 }
 
 struct InSet {

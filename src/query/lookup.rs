@@ -27,10 +27,10 @@ use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use tokio::sync::OnceCell;
 
 use super::KeySet;
-use super::provider::{FOOTER_BYTES, overlap};
+use super::provider::overlap;
 use crate::column;
 use crate::lake::store::Store;
-use crate::lake::{Bounds, DataFile, Lake, Snapshot, Table, VERSION};
+use crate::lake::{Bounds, DataFile, FOOTER_BYTES, Lake, Snapshot, Table, VERSION};
 
 const FILES_AT_ONCE: usize = 32;
 const BATCH_ROWS: usize = 8192;
@@ -131,7 +131,7 @@ impl Lookup {
 }
 
 async fn read_file(store: Store, file: &Arc<DataFile>, request: &Request) -> Result<Vec<RecordBatch>> {
-    let tail_start = file.size.saturating_sub(FOOTER_BYTES as u64);
+    let tail_start = file.size.saturating_sub(FOOTER_BYTES);
     let tail = store.get_range(&file.location(), tail_start..file.size).await?;
     ensure!(tail.len() as u64 == file.size - tail_start, "it is shorter than the log says");
     let mut source = Source { store, file: file.clone(), tail_start, tail };

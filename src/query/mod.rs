@@ -1,11 +1,15 @@
 //! SQL over a lake: the catalog of tables and views, functions, and result formats.
 
 pub mod catalog;
+#[cfg(feature = "cluster")]
+pub mod cluster;
 pub mod commit_log;
+mod engine;
 mod functions;
 mod key_set;
 mod lookup;
 pub mod output;
+mod part;
 pub mod postgres;
 pub mod print;
 mod provider;
@@ -17,4 +21,5 @@ mod window;
 pub use self::functions::stable_encoder;
 pub use self::key_set::KeySet;
 pub use self::lookup::Lookup;
-pub use self::session::{Limits, Session};
+pub use self::part::Part;
+pub use self::session::{DEFAULT_MEMORY_MIB, Session};

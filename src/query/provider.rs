@@ -2,6 +2,7 @@
 //!
 //! Files come from the log and never from a listing, so a lost file is an error and not fewer rows.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
@@ -18,7 +19,7 @@ use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::logical_expr::{ScalarUDF, TableType};
+use datafusion::logical_expr::{EmptyRelation, LogicalPlan, ScalarUDF, TableType};
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::filter::FilterExecBuilder;
 use datafusion::physical_plan::union::UnionExec;
@@ -28,13 +29,13 @@ use itertools::Itertools;
 use tokio::sync::OnceCell;
 
 use super::KeySet;
-use crate::lake::{Bounds, DataFile, LAKE_COMMIT, Snapshot, Table, VERSION};
+use crate::lake::{Bounds, DataFile, FOOTER_BYTES, LAKE_COMMIT, Snapshot, Table, Tails, VERSION};
 
 /// The URL under which a session knows its lake, which is the only store it can reach.
 pub const LAKE_URL: &str = "lake://main";
 
-/// Enough for the footer and page index of most files, so that opening one takes one request.
-pub const FOOTER_BYTES: usize = 128 << 10;
+/// How many files of one table are asked for at once, where requests are slow.
+const REMOTE_FILES: usize = 16;
 
 /// The row versions that have ended, read once for all the tables that share them.
 #[derive(Debug)]
@@ -79,6 +80,11 @@ impl StoredTable {
         Self { table, snapshot, schema, constraints, retracted: None }
     }
 
+    /// The table that lost a file which this one needs at this commit.
+    fn gap(&self) -> Option<&'static Table> {
+        [self.table].into_iter().chain(self.table.retractions).find(|table| self.snapshot.has_gap(table))
+    }
+
     async fn retracted(&self, state: &dyn Session) -> Result<Option<&Retracted>> {
         let (Some(cell), Some(retractions)) = (&self.retracted, self.table.retractions) else {
             return Ok(None);
@@ -119,11 +125,16 @@ impl StoredTable {
                 .with_partition_values(commit.into_iter().collect())
                 .with_statistics(Arc::new(file_statistics(file, &file_schema)))
         });
-        let groups = FileGroup::new(parts.collect()).split_files(state.config().target_partitions());
+        let mut readers = state.config().target_partitions();
+        if let Some(tails) = state.config().get_extension::<Tails>() {
+            files.iter().rev().take(2 * REMOTE_FILES).for_each(|file| tails.fetch(file));
+            readers = if readers > 1 { readers.max(REMOTE_FILES) } else { 1 };
+        }
+        let groups = FileGroup::new(parts.collect()).split_files(readers);
         let from_log = self.schema.fields()[stored..].to_vec();
         let format = ParquetFormat::new()
             .with_options(state.table_options().parquet.clone())
-            .with_metadata_size_hint(Some(FOOTER_BYTES));
+            .with_metadata_size_hint(Some(FOOTER_BYTES as usize));
         let source =
             format.file_source(TableSchema::builder(file_schema).with_table_partition_cols(from_log).build());
         let config = FileScanConfigBuilder::new(ObjectStoreUrl::parse(LAKE_URL)?, source)
@@ -152,6 +163,16 @@ impl TableProvider for StoredTable {
         Some(&self.constraints)
     }
 
+    /// A table with no rows says so while the query is still logical, which drops the joins and unions on it.
+    fn get_logical_plan(&self) -> Option<Cow<'_, LogicalPlan>> {
+        // Asking for the files makes a transaction depend on the table, so that comes last.
+        let is_empty = self.gap().is_none()
+            && self.snapshot.changed_at(self.table.name) == 0
+            && self.snapshot.files(self.table).next().is_none();
+        let schema = is_empty.then(|| DFSchema::try_from(self.schema.clone()))?.ok()?.into();
+        Some(Cow::Owned(LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema })))
+    }
+
     fn table_type(&self) -> TableType {
         TableType::Base
     }
@@ -163,9 +184,7 @@ impl TableProvider for StoredTable {
         _filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        if let Some(table) =
-            [self.table].into_iter().chain(self.table.retractions).find(|table| self.snapshot.has_gap(table))
-        {
+        if let Some(table) = self.gap() {
             let (name, mended) = (table.name, self.snapshot.lost_at(table));
             return exec_err!(
                 "a file of {name} was lost, so it cannot be read as of this commit; it can from commit {mended} on"

@@ -14,7 +14,7 @@ use datafusion::catalog::{
 };
 use datafusion::common::Result;
 use datafusion::datasource::ViewTable;
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::TableType;
 use tokio::sync::OnceCell;
 
@@ -49,9 +49,8 @@ impl Names {
         }
         let catalogs = MemoryCatalogProviderList::new();
         catalogs.register_catalog(CATALOG.into(), Arc::new(catalog));
-        let mut state = SessionStateBuilder::new_from_existing(self.engine.clone())
-            .with_catalog_list(Arc::new(catalogs))
-            .build();
+        let mut state = self.engine.clone();
+        state.register_catalog_list(Arc::new(catalogs));
         let now = if self.snapshot.is_past { self.snapshot.time } else { crate::time::now() };
         state.mark_start_execution();
         state.execution_props_mut().query_execution_start_time = Some(now);
@@ -78,14 +77,9 @@ impl Names {
         if let Some(planned) = views().get(name) {
             return Ok(Some(planned.clone()));
         }
-        let plan = self.state()?.create_logical_plan(view.sql).await;
-        let mut plan = plan.map_err(|error| error.context(format!("in the view {name}")))?;
         let settings = self.engine.config().get_extension::<Settings>().unwrap_or_default();
-        let mut parameters = crate::alert::fold::parameters(&self.snapshot);
-        parameters.extend(crate::owner::sla::parameters(&settings, &self.snapshot));
-        if parameters.iter().any(|(name, _)| view.sql.contains(&format!("${name}"))) {
-            plan = plan.with_param_values(parameters)?;
-        }
+        let plan = self.state()?.create_logical_plan(&view.sql_at(&self.snapshot, &settings)).await;
+        let plan = plan.map_err(|error| error.context(format!("in the view {name}")))?;
         let planned: Provider = Arc::new(ViewTable::new(plan, Some(view.sql.into())));
         views().insert(view.name, planned.clone());
         Ok(Some(planned))

@@ -8,67 +8,36 @@ use arrow::datatypes::SchemaRef;
 use datafusion::catalog::MemTable;
 use datafusion::common::ScalarValue;
 use datafusion::datasource::provider_as_source;
-use datafusion::execution::memory_pool::FairSpillPool;
-use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlanBuilder;
-use datafusion::prelude::{DataFrame, SessionConfig, ident};
+use datafusion::prelude::{DataFrame, ident};
 use serde::de::DeserializeOwned;
 
-use super::provider::LAKE_URL;
-use super::schemas::{CATALOG, Names};
-use super::{KeySet, functions, output, statement, window};
+use super::schemas::Names;
+use super::{KeySet, Part, engine, output, statement, window};
 use crate::lake::{Lake, Snapshot, Table};
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Limits {
-    /// Past this many bytes, sorts and aggregates spill to disk and other operators fail.
-    pub memory: Option<usize>,
-}
+/// The memory that users' own SQL gets, unless they say otherwise.
+pub const DEFAULT_MEMORY_MIB: u32 = 2048;
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Session(Arc<Names>);
 
-fn config() -> SessionConfig {
-    let mut config = SessionConfig::new()
-        .with_information_schema(true)
-        .with_create_default_catalog_and_schema(false)
-        .with_default_catalog_and_schema(CATALOG, "public");
-    let options = config.options_mut();
-    options.execution.time_zone = Some("UTC".into());
-    // A view's own `order by` holds, as it does in Postgres.
-    options.sql_parser.enable_subquery_sort_elimination = false;
-    // Wide columns are then decoded only for the rows that a filter keeps.
-    options.execution.parquet.pushdown_filters = true;
-    options.execution.parquet.reorder_filters = true;
-    config
-}
-
 impl Session {
     pub fn new(lake: &Lake, snapshot: Arc<Snapshot>) -> Result<Self> {
-        Self::limited(lake, snapshot, Limits::default())
+        Self::limited(lake, snapshot, None)
     }
 
-    pub fn limited(lake: &Lake, snapshot: Arc<Snapshot>, limits: Limits) -> Result<Self> {
-        let mut runtime = RuntimeEnvBuilder::new();
-        if let Some(bytes) = limits.memory {
-            runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(bytes)));
-        }
-        let runtime = runtime.build_arc()?;
-        runtime.deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref())?;
-        runtime.register_object_store(ObjectStoreUrl::parse(LAKE_URL)?.as_ref(), lake.store().clone());
-        let engine = SessionStateBuilder::new()
-            .with_config(config().with_extension(lake.settings().clone()))
-            .with_runtime_env(runtime)
-            .with_default_features();
-        let mut engine = window::install(engine, limits.memory)?;
-        functions::register(&mut engine)?;
-        Ok(Self::of(engine, snapshot))
+    /// Past `memory` bytes, sorts and aggregates spill to disk and other operators fail.
+    pub fn limited(lake: &Lake, snapshot: Arc<Snapshot>, memory: Option<usize>) -> Result<Self> {
+        let mut config = engine::config().with_extension(lake.settings().clone());
+        lake.tails().into_iter().for_each(|tails| config.set_extension(tails.clone()));
+        let builder = engine::builder(config, engine::runtime(lake.store(), memory)?);
+        Ok(Self::of(engine::finish(window::with_operator(builder, memory))?, snapshot))
     }
 
-    fn of(engine: SessionState, snapshot: Arc<Snapshot>) -> Self {
+    pub fn of(engine: SessionState, snapshot: Arc<Snapshot>) -> Self {
         let (inputs, retracted, views) = Default::default();
         Self(Arc::new(Names { engine, snapshot, inputs, retracted, views }))
     }
@@ -111,12 +80,23 @@ impl Session {
         self.changed(|names| drop(names.inputs.insert(name.into(), frame.into_view())))
     }
 
+    /// Makes a view stand for one part of its rows, cut by `key`.
+    pub async fn narrowed(&self, view: &str, part: Part, key: &[&str]) -> Result<Self> {
+        Ok(self.with_frame(view, self.view(view).await?.filter(part.holds(key))?))
+    }
+
     /// Runs a view once and keeps its rows under its name, since a view runs again at each mention.
     pub async fn with_stored(&self, view: &str) -> Result<Self> {
-        let frame = self.sql(&format!("select * from {view}")).await?;
-        let planned = frame.schema().inner().clone();
-        let batches = frame.collect().await?;
-        self.with_rows(view, batches.first().map_or(planned, RecordBatch::schema), batches)
+        self.with_result(view, self.view(view).await?.collect().await?).await
+    }
+
+    /// Makes a view stand for rows that it gave.
+    pub async fn with_result(&self, view: &str, batches: Vec<RecordBatch>) -> Result<Self> {
+        let schema = match batches.first() {
+            Some(batch) => batch.schema(),
+            None => self.columns(view).await?,
+        };
+        self.with_rows(view, schema, batches)
     }
 
     /// DataFusion's own state for this session, with `now()` fixed at this call.
@@ -128,14 +108,24 @@ impl Session {
     pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
         statement::check_size(sql)?;
         let state = self.state()?;
+        let at = std::time::Instant::now();
         let plan = state.create_logical_plan(sql).await?;
+        if std::env::var("XTIME").is_ok() {
+            eprintln!("X sql {}", at.elapsed().as_micros());
+            engine::xtime(&state, &plan).await;
+        }
         statement::check_read_only(&plan)?;
         Ok(DataFrame::new(state, plan))
     }
 
+    /// Every row of a table or view of the catalog.
+    pub async fn view(&self, name: &str) -> Result<DataFrame> {
+        self.sql(&format!("select * from {name}")).await
+    }
+
     /// The columns of a table or view of the catalog.
     pub async fn columns(&self, table: &str) -> Result<SchemaRef> {
-        Ok(self.sql(&format!("select * from {table}")).await?.schema().inner().clone())
+        Ok(self.view(table).await?.schema().inner().clone())
     }
 
     /// The whole result of a query, whose `$1`, `$2`... are `parameters`.

@@ -56,7 +56,11 @@ fn input(line: &str) -> Input {
     Input::bytes("record.json", with(record, fields).to_string())
 }
 
-fn answer(lake: &MemoryLake, query: &str) -> anyhow::Result<Vec<String>> {
+/// A lake, and a way to query it.
+#[derive(Clone, Copy)]
+pub struct Subject<'a>(pub &'a MemoryLake, pub &'a (dyn Fn(&str) -> anyhow::Result<Vec<String>> + Sync));
+
+fn answer(Subject(lake, ask): Subject, query: &str) -> anyhow::Result<Vec<String>> {
     let inputs = query.lines().skip(1).map(input);
     let inputs = match query.lines().next().unwrap_or_default().split(' ').collect::<Vec<_>>()[..] {
         ["import"] => inputs.collect(),
@@ -64,7 +68,7 @@ fn answer(lake: &MemoryLake, query: &str) -> anyhow::Result<Vec<String>> {
             let fetched_at = day(number.parse()?).parse()?;
             inputs.map(|input| Input { fetched_at, produced_at: Some(fetched_at), ..input }).collect()
         }
-        _ => return lake.query(query),
+        _ => return ask(query),
     };
     let report = lake.read(inputs)?;
     let counts =
@@ -73,22 +77,26 @@ fn answer(lake: &MemoryLake, query: &str) -> anyhow::Result<Vec<String>> {
     Ok(vec![counts.chain(no_commit).collect::<Vec<_>>().join(", ")])
 }
 
-impl DB for MemoryLake {
+impl DB for Subject<'_> {
     type Error = io::Error;
     type ColumnType = DefaultColumnType;
 
     fn run(&mut self, query: &str) -> io::Result<DBOutput<DefaultColumnType>> {
-        let rows = answer(self, query).map_err(|error| io::Error::other(format!("{error:#}")))?;
+        let rows = answer(*self, query).map_err(|error| io::Error::other(format!("{error:#}")))?;
         Ok(DBOutput::Rows { types: Vec::new(), rows: rows.into_iter().map(|row| vec![row]).collect() })
+    }
+}
+
+pub fn run_file(subject: Subject, name: &str) {
+    let mut runner = Runner::new(|| async { Ok(subject) });
+    if let Err(error) = runner.run_file(format!("{}/tests/sql/{name}.slt", env!("CARGO_MANIFEST_DIR"))) {
+        panic!("{}", error.display(false));
     }
 }
 
 fn run(name: &str) {
     let lake = MemoryLake::new();
-    let mut runner = Runner::new(|| async { Ok(lake.clone()) });
-    if let Err(error) = runner.run_file(format!("{}/tests/sql/{name}.slt", env!("CARGO_MANIFEST_DIR"))) {
-        panic!("{}", error.display(false));
-    }
+    run_file(Subject(&lake, &|sql| lake.query(sql)), name);
     for (view, key) in GRAINS {
         let has_null = key.replace(',', " is null or") + " is null";
         let faults =

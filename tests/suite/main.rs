@@ -3,6 +3,7 @@
 mod advisories;
 mod alerts;
 mod catalog;
+mod cluster;
 mod corpus;
 mod ending;
 mod exposure;
@@ -10,6 +11,7 @@ mod fuzz;
 mod import;
 mod inventory;
 mod lake;
+mod library;
 mod manual;
 mod postgres;
 mod reading;

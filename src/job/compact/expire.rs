@@ -90,13 +90,11 @@ fn areas() -> impl Iterator<Item = &'static str> {
 /// Everything in the folders of the tables that this build knows.
 async fn list(lake: &Lake) -> Result<HashMap<Path, ObjectMeta>> {
     let folders: Vec<Path> = catalog::tables().map(|table| table.folder().into()).collect();
-    let mut listed = HashMap::new();
-    for area in areas() {
-        let mut objects = lake.store().list(Some(&area.into()));
-        while let Some(found) = objects.try_next().await? {
-            if folders.iter().any(|folder| found.location.prefix_matches(folder)) {
-                listed.insert(found.location.clone(), found);
-            }
+    let areas = areas().map(|area| lake.store().list(Some(&area.into())));
+    let (mut listed, mut objects) = (HashMap::new(), stream::select_all(areas));
+    while let Some(found) = objects.try_next().await? {
+        if folders.iter().any(|folder| found.location.prefix_matches(folder)) {
+            listed.insert(found.location.clone(), found);
         }
     }
     Ok(listed)

@@ -163,6 +163,6 @@ impl Observations {
             }
         }
         versions.sort_unstable();
-        step.drop_rows(&OBSERVATION, VERSION, &versions).await
+        step.drop_rows(&OBSERVATION, &versions).await
     }
 }

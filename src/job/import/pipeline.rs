@@ -60,7 +60,7 @@ pub(super) type Known = foldhash::HashSet<u128>;
 pub(super) async fn known(session: &Session, table: &'static Table) -> Result<Known> {
     let batches = session.read(table, &["digest"], None).await?;
     let mut known = Known::default();
-    known.reserve(batches.iter().map(|batch| batch.num_rows()).sum());
+    known.reserve(column::row_count(&batches));
     for batch in batches {
         known.extend(column::bytes(&batch, "digest")?.iter().flatten().map(digest::short));
     }

@@ -13,7 +13,7 @@ use crate::advisory::tables::{EPSS_SCORE, KEV_ENTRY, SIGNAL_FILE, SIGNAL_RETRACT
 use crate::advisory::{epss, kev};
 use crate::job::refresh::kev_ids;
 use crate::lake::row::Rows;
-use crate::lake::{Retraction, Stage, Table, VERSION, new_versions};
+use crate::lake::{Retraction, Stage, Table, new_versions};
 use crate::time::{self, Time};
 
 const KEV: &str = "kev";
@@ -168,7 +168,7 @@ impl Signals {
             }
         }
         self.files.retain(|file| !redundant.contains(&file.row.version));
-        step.drop_rows(entries, VERSION, &redundant).await?;
+        step.drop_rows(entries, &redundant).await?;
         step.add_files(&[entries]);
 
         let versions = kept.iter().map(|file| file.version).chain(current.map(|file| file.version));

@@ -7,7 +7,7 @@ use arrow::compute::filter_record_batch;
 
 use super::Step;
 use crate::column::ints;
-use crate::lake::{DataFile, Table};
+use crate::lake::{DataFile, Table, VERSION};
 
 impl Step<'_> {
     /// Adds the staged files of `tables` to the transaction.
@@ -16,15 +16,10 @@ impl Step<'_> {
         self.transaction.add(files.cloned());
     }
 
-    /// Rewrites only those staged files of `table` that have a row whose `column` is in `sorted`.
-    pub(super) async fn drop_rows(
-        &mut self,
-        table: &'static Table,
-        column: &str,
-        sorted: &[i64],
-    ) -> Result<()> {
+    /// Rewrites only those staged files of `table` that have a row whose version is in `sorted`.
+    pub(super) async fn drop_rows(&mut self, table: &'static Table, sorted: &[i64]) -> Result<()> {
         let may_hold = |file: &mut DataFile| {
-            let (least, greatest) = file.int_bounds(column).unwrap_or((i64::MIN, i64::MAX));
+            let (least, greatest) = file.int_bounds(VERSION).unwrap_or((i64::MIN, i64::MAX));
             let next = sorted.get(sorted.partition_point(|key| *key < least));
             file.table == table.name && next.is_some_and(|key| *key <= greatest)
         };
@@ -35,7 +30,7 @@ impl Step<'_> {
             let mut writer = stage.writer(table).beside(file);
             for batch in lake.read(file).await? {
                 let batch = batch?;
-                let kept = BooleanArray::from_unary(ints(&batch, column)?, |key| {
+                let kept = BooleanArray::from_unary(ints(&batch, VERSION)?, |key| {
                     sorted.binary_search(&key).is_err()
                 });
                 writer.write(&filter_record_batch(&batch, &kept)?)?;

@@ -17,6 +17,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt, PutMode, PutPayload, UpdateVersion};
 use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
 
 pub use self::ddl::{Engine, ddl};
 use self::file::Label;
@@ -30,7 +31,11 @@ pub const FOLDER: &str = "published";
 /// A view whose header has a line that starts so is left out.
 const UNPUBLISHED: &str = "-- Not published";
 /// Encoding a file takes one core, and holds the file in memory.
-const PARALLEL_TABLES: usize = 2;
+const PARALLEL_ENCODINGS: usize = 2;
+/// Files are looked at and stored beside that.
+const PARALLEL_TABLES: usize = 32;
+/// An encoded file up to this size makes way for the next while it is being stored.
+const SMALL_FILE_BYTES: u64 = 4 << 20;
 /// A put that fails its condition this often meets a store that does not take the condition.
 const PUT_TRIES: usize = 20;
 
@@ -104,6 +109,7 @@ struct Publisher {
     session: Session,
     pseudonyms: Option<Pseudonyms>,
     previous: Arc<Manifest>,
+    encodings: Arc<Semaphore>,
     is_dry_run: bool,
 }
 
@@ -136,8 +142,15 @@ pub async fn publish(
 ) -> Result<Report> {
     let (names, snapshot) = (config.names()?, session.snapshot());
     let (pseudonyms, previous) = (config.pseudonyms()?, Arc::new(read_manifest(lake).await?.0));
-    let publisher =
-        Publisher { lake: lake.clone(), session: session.clone(), pseudonyms, previous, is_dry_run };
+    let encodings = Arc::new(Semaphore::new(PARALLEL_ENCODINGS));
+    let publisher = Publisher {
+        lake: lake.clone(),
+        session: session.clone(),
+        pseudonyms,
+        previous,
+        encodings,
+        is_dry_run,
+    };
     let tasks = names.into_iter().map(|name| {
         let publisher = publisher.clone();
         async move { tokio::spawn(async move { (name, publisher.table(name).await) }).await }
@@ -194,8 +207,10 @@ impl Publisher {
             return Ok(Outcome::Unchanged(entry(label.clone())));
         }
 
+        let turn = self.encodings.acquire().await?;
         let (label, payload) =
             file::encode(plain::query(&self.session, name).await?, pseudonyms, snapshot).await?;
+        let _turn = Some(turn).filter(|_| label.bytes > SMALL_FILE_BYTES);
         for _ in 0..PUT_TRIES {
             let (old, meta) = found.unzip();
             let old = old.unwrap_or_default();

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use crate::advisory::Source;
 use crate::advisory::group::Graph;
-use crate::column;
+use crate::column::{self, row_count};
 use crate::lake::{LAKE_COMMIT, VERSION};
 
 /// What [`Records`] needs of each record.
@@ -26,10 +26,6 @@ pub struct Record {
 pub struct Records<'a> {
     batches: &'a [RecordBatch],
     records: Vec<Record>,
-}
-
-fn row_count(batches: &[RecordBatch]) -> usize {
-    batches.iter().map(RecordBatch::num_rows).sum()
 }
 
 impl<'a> Records<'a> {
@@ -81,12 +77,12 @@ impl<'a> Records<'a> {
 }
 
 /// Rows that are found by an integer key.
-pub struct Lookup {
+pub struct Indexed {
     batches: Vec<RecordBatch>,
     places: HashMap<i64, (u32, u32)>,
 }
 
-impl Lookup {
+impl Indexed {
     pub fn by_int(batches: Vec<RecordBatch>, key: &str) -> Result<Self> {
         let mut places = HashMap::with_capacity(row_count(&batches));
         for (index, batch) in (0..).zip(&batches) {

@@ -12,7 +12,7 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 use tokio::runtime::Handle;
 
-use self::index::{Lookup, Records};
+use self::index::{Indexed, Records};
 use self::slice::{Advisory, Slices};
 use super::audit::Audit;
 use crate::advisory::tables::{CANONICAL, CANONICAL_RETRACTION, CHANGE, KEV_ENTRY, MEMBER, RECORD};
@@ -113,7 +113,7 @@ fn recompute(
     let read_facts = |only: Option<KeySet>| {
         let after = after.clone();
         runtime.spawn(async move {
-            Lookup::by_int(
+            Indexed::by_int(
                 after.read(&RECORD, slice::FACTS, only.map(|keys| (VERSION, keys))).await?,
                 VERSION,
             )

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::Occasion;
-use super::index::{self, Lookup, Place, Records};
+use super::index::{self, Indexed, Place, Records};
 use crate::advisory::PARSER_VERSION;
 use crate::advisory::group::Membership;
 use crate::advisory::tables::{CANONICAL, CHANGE, MEMBER, Member};
@@ -114,7 +114,7 @@ pub struct Slices<'a> {
     pub session: Session,
     pub stage: &'a Stage,
     pub records: &'a Records<'a>,
-    pub facts: &'a Lookup,
+    pub facts: &'a Indexed,
     pub stored: &'a [RecordBatch],
     /// If set, an advisory whose rows are stored already is not written.
     pub audit: Option<&'a Audit>,

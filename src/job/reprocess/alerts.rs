@@ -17,15 +17,14 @@ use crate::alert::tables::{OBSERVATION, OBSERVATION_RETRACTION, Observation};
 use crate::alert::{Envelope, Kind, log};
 use crate::column;
 use crate::job::audit::Prints;
+use crate::job::fold_alerts::is_folded_rightly;
 use crate::job::parser_version::ALERTS;
 use crate::json::Text;
 use crate::lake::row::Rows;
 use crate::lake::{DataFile, LAKE_COMMIT, Lake, Stage, Transaction, VERSION, new_versions};
-use crate::query::{Session, print};
+use crate::query::Session;
 
 const PARALLEL_FILES: usize = 4;
-/// The views that read what `compact` stored.
-const FOLDED_VIEWS: [&str; 3] = ["alert_repeat", "alert_state", "alert_transition"];
 
 #[derive(Default)]
 struct Outcome {
@@ -125,21 +124,6 @@ async fn correct(
         Ok(outcome)
     };
     tokio::task::spawn_blocking(correct).await?
-}
-
-async fn is_folded_rightly(session: &Session) -> Result<bool> {
-    if fold::folded_through(session.snapshot()) > 0 {
-        let afresh = session.at(fold::with_line_at(session.snapshot(), 0));
-        let afresh = afresh.with_stored("alert_repeat").await?.with_stored("alert_step").await?;
-        for sql in FOLDED_VIEWS.map(|view| format!("select * from {view}")) {
-            if print::of_query(session.sql(&sql).await?).await?
-                != print::of_query(afresh.sql(&sql).await?).await?
-            {
-                return Ok(false);
-            }
-        }
-    }
-    Ok(true)
 }
 
 pub async fn rebuild(transaction: &mut Transaction, before: &Session, report: &mut Report) -> Result<()> {

@@ -7,7 +7,9 @@ use crate::advisory::tables::{
     AFFECTED, CANONICAL, CANONICAL_RETRACTION, CHANGE, MEMBER, RECORD, RECORD_RETRACTION, SET_ASIDE,
     SIGNAL_RETRACTION,
 };
-use crate::alert::tables::{FOLD_RETRACTION, FOLDED_REPEAT, FOLDED_STATE, FOLDED_TRANSITION};
+use crate::alert::tables::{
+    FOLD_RETRACTION, FOLDED_ENDING, FOLDED_NAME, FOLDED_REPEAT, FOLDED_STATE, FOLDED_TRANSITION,
+};
 use crate::inventory::tables::{
     COMPONENT, FINDING, FINDING_RETRACTION, PROJECT, PROJECT_RETRACTION, RULE, TRANSITION,
 };
@@ -43,6 +45,8 @@ static REBUILT: &[&Table] = &[
     &FOLDED_REPEAT,
     &FOLDED_STATE,
     &FOLDED_TRANSITION,
+    &FOLDED_ENDING,
+    &FOLDED_NAME,
     &FOLD_RETRACTION,
 ];
 /// A finding's state is history too: it says when the finding opened, and why it ended.

@@ -6,8 +6,9 @@ use anyhow::Result;
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::future::try_join_all;
 use itertools::Itertools;
+use tokio::sync::Semaphore;
 
 use crate::column;
 use crate::digest::sha256;
@@ -15,8 +16,6 @@ use crate::job::compact::bodies_dropped_before;
 use crate::job::seal::{self, Bodies, Seal, Sum};
 use crate::lake::{Damage, DataFile, Error, Lake, Snapshot, Table};
 use crate::time::Time;
-
-const PARALLEL_FILES: usize = 8;
 
 #[derive(Debug, Default)]
 pub struct Findings {
@@ -100,16 +99,19 @@ pub async fn check(
     snapshot: &Snapshot,
     table: &'static Table,
     seals: &[Seal],
+    readers: &Arc<Semaphore>,
 ) -> Result<Findings> {
-    let files: Vec<_> = snapshot.files(table).cloned().collect();
-    let tasks = stream::iter(files).map(|file| {
-        tokio::spawn(check_file(lake.clone(), table, file, seals.to_vec(), bodies_dropped_before(snapshot)))
+    let tasks = snapshot.files(table).map(|file| {
+        let check =
+            check_file(lake.clone(), table, file.clone(), seals.to_vec(), bodies_dropped_before(snapshot));
+        let readers = readers.clone();
+        tokio::spawn(async move {
+            let _turn = readers.acquire().await?;
+            check.await
+        })
     });
-    let (mut tasks, mut all) = (
-        tasks.buffered(PARALLEL_FILES),
-        Findings { sums: vec![Sum::default(); seals.len()], ..Findings::default() },
-    );
-    while let Some(one) = tasks.try_next().await? {
+    let mut all = Findings { sums: vec![Sum::default(); seals.len()], ..Findings::default() };
+    for one in try_join_all(tasks).await? {
         let one = one?;
         all.damage.extend(one.damage);
         all.false_hashes.extend(one.false_hashes);

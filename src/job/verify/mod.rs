@@ -5,16 +5,22 @@ mod files;
 mod log;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::Result;
+use futures::future::try_join_all;
 use itertools::Itertools;
 use serde::Serialize;
+use tokio::sync::Semaphore;
 
 use self::log::Claims;
 use super::reprocess::{self, Difference, Options, Remedy};
 use super::seal::{self, Seal};
 use crate::lake::{Damage, LAKE_COMMIT, Lake, Snapshot, Table, VERSION};
 use crate::query::{Session, catalog, print};
+
+/// Each is held in memory while it is checked.
+const PARALLEL_FILES: usize = 8;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -151,12 +157,15 @@ async fn check_files(
 ) -> Result<Vec<Damage>> {
     let unknown = head.all_files().filter(|file| catalog::table(&file.table).is_none());
     let mut damage = lake.damage(unknown.cloned().collect()).await?;
-    for table in catalog::tables() {
-        let (name, lost_at) = (table.name, head.lost_at(table));
+    let readers = Arc::new(Semaphore::new(PARALLEL_FILES));
+    let check = async |table| {
         let properties = [Some(&head.properties), claims.expected.as_ref().map(|then| &then.properties)];
         let seals = properties.into_iter().filter_map(|properties| Seal::of(properties?, table));
-        let seals = seals.filter(|seal| seal.through >= lost_at).dedup().collect_vec();
-        let found = files::check(lake, head, table, &seals).await?;
+        let seals = seals.filter(|seal| seal.through >= head.lost_at(table)).dedup().collect_vec();
+        anyhow::Ok((table, files::check(lake, head, table, &seals, &readers).await?, seals))
+    };
+    for (table, found, seals) in try_join_all(catalog::tables().map(check)).await? {
+        let (name, lost_at) = (table.name, head.lost_at(table));
         report.bodies += found.bodies;
         report.skipped += found.skipped;
         let false_hashes = found.false_hashes.iter();

@@ -60,7 +60,7 @@ impl HashWindowExec {
     }
 
     fn compute(&self, batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
-        match batches.iter().map(RecordBatch::num_rows).sum::<usize>() {
+        match crate::column::row_count(&batches) {
             0 => return Ok(Vec::new()),
             rows if rows >= NO_ROW as usize => return exec_err!("a window cannot hold {rows} rows"),
             _ => {}

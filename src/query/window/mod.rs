@@ -30,15 +30,22 @@ use self::function::FilterAsCase;
 /// A guess at the memory that a cell takes, with the working space for it.
 const CELL_BYTES: usize = 16;
 
-/// Builds a session state that has this operator, for inputs that fit in `memory`.
-pub fn install(state: SessionStateBuilder, memory: Option<usize>) -> Result<SessionState> {
+/// Adds this operator, for inputs that fit in `memory`.
+pub fn with_operator(state: SessionStateBuilder, memory: Option<usize>) -> SessionStateBuilder {
     let mut rules = PhysicalOptimizer::new().rules;
     // It must come before DataFusion adds the sorts that its own operators need.
     rules.insert(0, Arc::new(HashWindows { memory }));
-    let mut state = state.with_physical_optimizer_rules(rules).build();
+    if let Ok(off) = std::env::var("XOFF") {
+        rules.retain(|rule| !off.split(' ').any(|name| name == rule.name()));
+    }
+    state.with_physical_optimizer_rules(rules)
+}
+
+/// Adds the functions, which run with either operator.
+pub fn register(state: &mut SessionState) -> Result<()> {
     state.register_function_rewrite(Arc::new(FilterAsCase))?;
     state.register_udwf(Arc::new(least_above::least_above()))?;
-    Ok(state)
+    Ok(())
 }
 
 #[derive(Debug)]

@@ -6,19 +6,14 @@ use std::thread;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use object_store::memory::InMemory;
 use serde_json::Value;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Runtime;
 use vulnlake::input::Input;
 use vulnlake::job::import::{Report, import};
-use vulnlake::lake::Lake;
+use vulnlake::lake::{Lake, Snapshot};
 use vulnlake::query::Session;
+use vulnlake::runtime::{self, STACK_BYTES};
 
-/// As in the binary: planning a view takes more stack than a test's thread has.
-const STACK_BYTES: usize = 16 << 20;
-
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
-    Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build().unwrap()
-});
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| runtime::start().unwrap());
 
 pub fn block_on<T: Send>(work: impl AsyncFnOnce() -> T + Send) -> T {
     thread::scope(|scope| {
@@ -47,8 +42,15 @@ impl MemoryLake {
 
     /// A query's rows, with their cells joined by blanks.
     pub fn query(&self, sql: &str) -> anyhow::Result<Vec<String>> {
-        let batches =
-            block_on(async || Session::new(&self.0, self.0.head().await?)?.batches(sql, &[]).await)?;
+        self.query_in(sql, |head| Session::new(&self.0, head))
+    }
+
+    pub fn query_in(
+        &self,
+        sql: &str,
+        session: impl FnOnce(Arc<Snapshot>) -> anyhow::Result<Session> + Send,
+    ) -> anyhow::Result<Vec<String>> {
+        let batches = block_on(async || session(self.0.head().await?)?.batches(sql, &[]).await)?;
         let options = FormatOptions::default().with_null("NULL");
         let mut rows = Vec::new();
         for batch in batches {

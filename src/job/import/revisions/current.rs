@@ -28,7 +28,7 @@ pub struct Current<'a> {
 }
 
 pub fn by_key(rows: &[RecordBatch]) -> Result<HashMap<Key<'_>, Current<'_>>> {
-    let mut currents = HashMap::with_capacity(rows.iter().map(RecordBatch::num_rows).sum());
+    let mut currents = HashMap::with_capacity(column::row_count(rows));
     for batch in rows {
         let (sources, ids) = (column::texts(batch, "source")?, column::texts(batch, "source_id")?);
         let (versions, revisions) = (column::ints(batch, VERSION)?, column::ints(batch, "revision")?);

@@ -136,7 +136,7 @@ impl Revisions {
         }
         versions.sort_unstable();
         for table in [&REVISION, &RECORD, &AFFECTED] {
-            step.drop_rows(table, VERSION, &versions).await?;
+            step.drop_rows(table, &versions).await?;
         }
         Ok(())
     }
