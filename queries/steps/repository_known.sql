@@ -3,7 +3,7 @@
 --   repository_name: The repository as `owner/name`, as last observed.
 --   is_archived: Whether it is archived. False if no sync has recorded it.
 with names as (
-    select repository_id, repository_name, is_archived, 1 as precedence, null as named_at from repository_state
+    select repository_id, repository_name, is_archived, 1 as precedence, null as named_at from repository_sighting
     union all
     select repository_id, repository_name, false as is_archived, 2 as precedence, named_at from alert_name
     union all

@@ -2,12 +2,7 @@
 -- Grain: one row per repository.
 --   is_readable: Whether its alerts could be read when last tried. If not, having no alerts means nothing.
 --   last_walk_at: When the last finished walk that read its alerts began. NULL if none has.
-with sightings as (
-    select *, row_number() over (partition by repository_id order by observed_at desc, lake_commit desc) as recency
-    from stored.repository_observation
-),
-
-walks as (
+with walks as (
     select part as target, max(covered_to) as started_at, max(finished_at) as finished_at
     from stored.sync_attempt
     where source = 'dependabot' and covered_to is not null
@@ -27,6 +22,5 @@ select
     end as last_walk_at,
     sightings.target,
     observed_at
-from sightings
+from repository_sighting as sightings
 left join walks on sightings.target = walks.target
-where recency = 1

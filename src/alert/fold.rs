@@ -53,7 +53,7 @@ pub fn has_unfolded(snapshot: &Snapshot) -> bool {
 pub fn shortcut(view: &str, snapshot: &Snapshot) -> Option<String> {
     let Folded { fold, table, .. } = all().find(|folded| folded.view == view)?;
     if !has_unfolded(snapshot) {
-        Some(format!("select * exclude (version, lake_commit) from stored.{}", table.name))
+        Some(table.select_content())
     } else {
         (folded_through(snapshot) == 0).then(|| format!("select * from {fold}"))
     }
@@ -62,7 +62,5 @@ pub fn shortcut(view: &str, snapshot: &Snapshot) -> Option<String> {
 /// `snapshot`, with the alert views folding every observation after commit `through` themselves.
 /// At 0 they ignore the stored tables.
 pub fn with_line_at(snapshot: &Snapshot, through: u64) -> std::sync::Arc<Snapshot> {
-    let mut moved = snapshot.clone();
-    moved.properties.insert(PROPERTY.into(), through.to_string());
-    moved.into()
+    snapshot.with_property(PROPERTY, &through.to_string())
 }

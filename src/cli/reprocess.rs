@@ -54,6 +54,9 @@ fn summary(report: &Report) -> Page {
     if report.is_fold_discarded {
         page.line("The stored alert tables have to be folded again");
     }
+    if report.is_exposure_discarded {
+        page.line("The stored rows of exposure are given up; `vulnlake compact` stores them again");
+    }
     page.section("Lost or damaged files, taken out", report.repaired.iter().map(|path| [path.clone()]));
     differences(&mut page, &report.differences);
     page.section(

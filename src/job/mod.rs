@@ -8,6 +8,7 @@ pub mod findings;
 pub mod fold_alerts;
 pub mod import;
 pub mod inventory;
+mod keep_exposure;
 pub mod parser_version;
 pub mod publish;
 pub mod record_sla;

@@ -101,6 +101,18 @@ impl Snapshot {
         Arc::new(Self { reads: None, ..self.clone() })
     }
 
+    /// Whether it is a transaction's, which must learn of each table that is read.
+    pub fn is_tracked(&self) -> bool {
+        self.reads.is_some()
+    }
+
+    /// The same lake, but with another value for one property.
+    pub fn with_property(&self, name: &str, value: &str) -> Arc<Self> {
+        let mut changed = self.clone();
+        changed.properties.insert(name.into(), value.into());
+        changed.into()
+    }
+
     /// The lake as it would be after a commit of these files.
     pub fn with_files(&self, added: Vec<DataFile>, removed: &[String]) -> Arc<Self> {
         let mut next = Self { number: self.number + 1, ..self.clone() };

@@ -147,6 +147,11 @@ impl Table {
         Arc::new(Schema::new(fields.collect::<Vec<_>>()))
     }
 
+    /// SQL for the current rows, without the columns that say when they were stored.
+    pub fn select_content(&self) -> String {
+        format!("select * exclude ({VERSION}, {LAKE_COMMIT}) from stored.{}", self.name)
+    }
+
     pub fn folder(&self) -> String {
         let role = if self.role == Role::Evidence { "evidence" } else { "tables" };
         format!("{}/{role}/{}", self.area, self.name)

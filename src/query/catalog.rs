@@ -13,6 +13,7 @@
 
 use itertools::Itertools;
 
+use super::kept;
 use crate::advisory;
 use crate::alert::fold;
 use crate::lake::{Column, Settings, Snapshot, Table};
@@ -21,7 +22,8 @@ use crate::owner::sla;
 /// Each area's stored tables.
 static AREAS: &[&[&Table]] = &[
     &[&super::commit_log::LOG_ENTRY],
-    advisory::tables::ALL, //
+    &[&kept::ITEM, &kept::ITEM_RETRACTION],
+    advisory::tables::ALL,
     crate::alert::tables::ALL,
     crate::alert::sync_tables::ALL,
     crate::ticket::tables::ALL,
@@ -89,8 +91,23 @@ impl View {
     pub fn sql_at(&self, snapshot: &Snapshot, settings: &Settings) -> String {
         let line = ("folded_through", fold::folded_through(snapshot).cast_signed().into());
         let parameters = sla::parameters(settings, snapshot).into_iter().chain([line]);
-        let sql = fold::shortcut(self.name, snapshot).unwrap_or_else(|| self.sql.into());
+        let sql = fold::shortcut(self.name, snapshot)
+            .or_else(|| kept::shortcut(self.name, snapshot))
+            .unwrap_or_else(|| self.sql.into());
         parameters.fold(sql, |sql, (name, value)| sql.replace(&format!("${name}"), &value.to_string()))
+    }
+
+    /// The names and keywords of its SQL.
+    pub(super) fn words(&self) -> impl Iterator<Item = &'static str> {
+        let code = self.sql.lines().filter(|line| !line.trim_start().starts_with("--"));
+        let is_break = |c: char| !(c.is_alphanumeric() || c == '_' || c == '.');
+        code.flat_map(move |line| line.split(is_break)).filter(|word| !word.is_empty())
+    }
+
+    /// What it selects from: tables, views, and its own named subqueries.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = &'static str> {
+        let pairs = self.words().tuple_windows();
+        pairs.filter(|(before, _)| matches!(*before, "from" | "join")).map(|(_, input)| input)
     }
 
     fn header(&self) -> impl Iterator<Item = &'static str> {
@@ -101,11 +118,7 @@ impl View {
         let own =
             self.header().find_map(|line| line.strip_prefix("  ")?.strip_prefix(column)?.strip_prefix(": "));
         own.or_else(|| {
-            let code = self.sql.lines().filter(|line| !line.trim_start().starts_with("--"));
-            let words =
-                code.flat_map(|line| line.split([' ', ',', '(', ')'])).filter(|word| !word.is_empty());
-            let mut inputs = words.tuple_windows().filter(|(before, _)| matches!(*before, "from" | "join"));
-            inputs.find_map(|(_, input)| match input.split_once('.') {
+            self.inputs().find_map(|input| match input.split_once('.') {
                 Some((_, stored)) => find_column(&table(stored)?.columns_with_commit(), column),
                 None if input == self.name => None,
                 None => describe_column(input, column),

@@ -7,7 +7,6 @@ use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::optimizer::{Optimizer, OptimizerRule};
 use datafusion::prelude::SessionConfig;
 
 use super::provider::LAKE_URL;
@@ -27,10 +26,8 @@ pub fn config() -> SessionConfig {
     // Wide columns are then decoded only for the rows that a filter keeps.
     options.execution.parquet.pushdown_filters = true;
     options.execution.parquet.reorder_filters = true;
-    for pair in std::env::var("XSET").unwrap_or_default().split_whitespace() {
-        let (key, value) = pair.split_once('=').unwrap();
-        options.set(&format!("datafusion.{key}"), value).unwrap();
-    }
+    // Sharing one hash table costs less than dealing both sides of a join out to the cores.
+    options.optimizer.hash_join_single_partition_threshold = 32 << 20;
     config
 }
 
@@ -47,11 +44,7 @@ pub fn runtime(store: &Store, memory: Option<usize>) -> Result<Arc<RuntimeEnv>> 
 }
 
 pub fn builder(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> SessionStateBuilder {
-    SessionStateBuilder::new()
-        .with_config(config)
-        .with_runtime_env(runtime)
-        .with_default_features()
-        .with_optimizer_rules(logical_rules())
+    SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features()
 }
 
 /// A state with every function, and no catalog.
@@ -60,44 +53,4 @@ pub fn finish(builder: SessionStateBuilder) -> Result<SessionState> {
     functions::register(&mut state)?;
     window::register(&mut state)?;
     Ok(state)
-}
-
-fn logical_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
-    let stock = Optimizer::new().rules;
-    let Ok(names) = std::env::var("XRULES") else { return stock };
-    let find = |name| stock.iter().find(|rule| rule.name() == name).unwrap().clone();
-    names.split_whitespace().map(find).collect()
-}
-
-pub async fn xtime(state: &SessionState, plan: &datafusion::logical_expr::LogicalPlan) {
-    use datafusion::physical_planner::*;
-    let mut at = std::time::Instant::now();
-    let mut lap = |name: &str| {
-        eprintln!("X {name} {}", at.elapsed().as_micros());
-        at = std::time::Instant::now();
-    };
-    let plan = state
-        .analyzer()
-        .execute_and_check(plan.clone(), state.config_options(), |_, rule| lap(rule.name()))
-        .unwrap();
-    let plan = state.optimizer().optimize(plan, state, |_, rule| lap(rule.name())).unwrap();
-    let rules = state.physical_optimizers().to_vec();
-    let bare =
-        SessionStateBuilder::new_from_existing(state.clone()).with_physical_optimizer_rules(vec![]).build();
-    lap("-");
-    let mut physical = match DefaultPhysicalPlanner::default().create_physical_plan(&plan, &bare).await {
-        Ok(p) => p,
-        Err(e) => {
-            lap("P:initial");
-            let _ = e;
-            state.query_planner().create_physical_plan(&plan, state).await.unwrap();
-            lap("P:all");
-            return;
-        }
-    };
-    lap("P:initial");
-    for rule in rules {
-        physical = rule.optimize(physical, state.config_options()).unwrap();
-        lap(&format!("P:{}", rule.name()));
-    }
 }

@@ -6,7 +6,9 @@ pub mod cluster;
 pub mod commit_log;
 mod engine;
 mod functions;
+pub mod kept;
 mod key_set;
+mod lineage;
 mod lookup;
 pub mod output;
 mod part;
@@ -20,6 +22,7 @@ mod window;
 
 pub use self::functions::stable_encoder;
 pub use self::key_set::KeySet;
+pub use self::lineage::Lineage;
 pub use self::lookup::Lookup;
 pub use self::part::Part;
 pub use self::session::{DEFAULT_MEMORY_MIB, Session};

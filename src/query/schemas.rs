@@ -20,6 +20,7 @@ use tokio::sync::OnceCell;
 
 use super::catalog;
 use super::commit_log::{CommitLog, LOG_ENTRY};
+use super::kept::Terms;
 use super::provider::{Retracted, StoredTable};
 use crate::lake::{Settings, Snapshot, Table};
 
@@ -27,6 +28,13 @@ pub const CATALOG: &str = "vulnlake";
 
 type Provider = Arc<dyn TableProvider>;
 type ByName<T> = Mutex<HashMap<&'static str, T>>;
+
+/// A plan holds for as long as this stays the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Edition {
+    commit: u64,
+    may_use_kept: bool,
+}
 
 /// What the names of one session stand for.
 #[derive(Debug)]
@@ -37,10 +45,15 @@ pub struct Names {
     /// A job's own tables. They hide views of the same name.
     pub inputs: HashMap<String, Provider>,
     pub retracted: Arc<ByName<Arc<OnceCell<Retracted>>>>,
-    pub views: ByName<Provider>,
+    /// Planned views, by their name and the edition that they were planned in.
+    pub views: Mutex<HashMap<(&'static str, Edition), Provider>>,
 }
 
 impl Names {
+    pub fn edition(&self) -> Edition {
+        Edition { commit: self.snapshot.number, may_use_kept: Terms::running(&self.snapshot).is_some() }
+    }
+
     pub fn state(self: &Arc<Self>) -> Result<SessionState> {
         let catalog = MemoryCatalogProvider::new();
         for (name, kind) in [("public", Kind::Public), ("stored", Kind::Stored), ("versions", Kind::Versions)]
@@ -73,15 +86,16 @@ impl Names {
         let Some(view) = catalog::view(name) else {
             return Ok(catalog::table(name).filter(|table| table.is_public).map(|table| self.current(table)));
         };
+        let key = (view.name, self.edition());
         let views = || self.views.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(planned) = views().get(name) {
+        if let Some(planned) = views().get(&key) {
             return Ok(Some(planned.clone()));
         }
         let settings = self.engine.config().get_extension::<Settings>().unwrap_or_default();
         let plan = self.state()?.create_logical_plan(&view.sql_at(&self.snapshot, &settings)).await;
         let plan = plan.map_err(|error| error.context(format!("in the view {name}")))?;
         let planned: Provider = Arc::new(ViewTable::new(plan, Some(view.sql.into())));
-        views().insert(view.name, planned.clone());
+        views().insert(key, planned.clone());
         Ok(Some(planned))
     }
 }

@@ -13,7 +13,7 @@ use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::prelude::{DataFrame, ident};
 use serde::de::DeserializeOwned;
 
-use super::schemas::Names;
+use super::schemas::{Edition, Names};
 use super::{KeySet, Part, engine, output, statement, window};
 use crate::lake::{Lake, Snapshot, Table};
 
@@ -49,6 +49,10 @@ impl Session {
 
     pub fn snapshot(&self) -> &Arc<Snapshot> {
         &self.0.snapshot
+    }
+
+    pub(super) fn edition(&self) -> Edition {
+        self.0.edition()
     }
 
     fn changed(&self, change: impl FnOnce(&mut Names)) -> Self {
@@ -108,12 +112,7 @@ impl Session {
     pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
         statement::check_size(sql)?;
         let state = self.state()?;
-        let at = std::time::Instant::now();
         let plan = state.create_logical_plan(sql).await?;
-        if std::env::var("XTIME").is_ok() {
-            eprintln!("X sql {}", at.elapsed().as_micros());
-            engine::xtime(&state, &plan).await;
-        }
         statement::check_read_only(&plan)?;
         Ok(DataFrame::new(state, plan))
     }

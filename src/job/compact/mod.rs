@@ -19,6 +19,7 @@ pub use self::log_copy::forget_log_copy;
 pub use self::merge::{Moved, Tally, merge_small_files};
 pub use self::retention::bodies_dropped_before;
 use super::fold_alerts::fold_alerts;
+use super::keep_exposure::keep_exposure;
 use super::seal;
 use crate::lake::Lake;
 use crate::time;
@@ -59,7 +60,7 @@ fn period(duration: Duration) -> Result<TimeDelta> {
     Ok(TimeDelta::from_std(duration.min(LONGEST_PERIOD))?)
 }
 
-/// Folds the alerts, seals, merges, drops old bodies and expires. A dry run writes nothing.
+/// Folds the alerts, stores exposure, seals, merges, drops old bodies and expires. A dry run writes nothing.
 pub async fn compact(
     lake: &Lake,
     config: &CompactConfig,
@@ -71,6 +72,7 @@ pub async fn compact(
         report.moved = merge::preview(&head);
     } else {
         fold_alerts(lake).await?;
+        keep_exposure(lake).await?;
         // Sealing comes before merging, so that what is sealed is what the writers wrote.
         let mut transaction = lake.begin("compact").await?;
         let base = transaction.base().untracked();

@@ -5,7 +5,6 @@
 
 mod ddl;
 mod file;
-mod lineage;
 mod plain;
 mod pseudonym;
 
@@ -21,10 +20,9 @@ use tokio::sync::Semaphore;
 
 pub use self::ddl::{Engine, ddl};
 use self::file::Label;
-use self::lineage::Lineage;
 pub use self::pseudonym::Pseudonyms;
 use crate::lake::Lake;
-use crate::query::{Session, catalog};
+use crate::query::{Lineage, Session, catalog};
 use crate::time::Time;
 
 pub const FOLDER: &str = "published";
@@ -198,7 +196,8 @@ impl Publisher {
     async fn table(&self, name: &'static str) -> Result<Outcome> {
         let (lineage, path, snapshot) = (Lineage::of(name), file_of(name), self.session.snapshot());
         let pseudonyms = self.pseudonyms.as_ref().filter(|_| lineage.is_private());
-        let inputs_print = lineage.state(snapshot, &pseudonyms.map(|keyed| keyed.of("")).unwrap_or_default());
+        let key_print = pseudonyms.map(|keyed| keyed.of("")).unwrap_or_default();
+        let inputs_print = (!lineage.reads_clock()).then(|| lineage.print(snapshot, &key_print));
         let entry = |label| Entry { path: path.clone(), label, inputs_print: inputs_print.clone() };
         let mut found = file::inspect(self.lake.store(), &place(&path)).await?;
         if let Some((label, _)) = found.as_ref().filter(|_| inputs_print.is_some())

@@ -16,13 +16,14 @@ use serde::Serialize;
 pub use self::difference::{Difference, Example};
 pub use self::repair::{Remedy, remedy};
 use super::fold_alerts::fold_alerts;
+use super::keep_exposure::is_kept_rightly;
 use super::parser_version::ADVISORIES;
 use super::refresh::{Cause, Touched, refresh};
 use super::{findings, inventory};
 use crate::advisory::{PARSER_VERSION, Parsed, Source};
 use crate::inventory::tables::FINDING_RETRACTION;
 use crate::lake::{Damage, Lake, Snapshot, Transaction};
-use crate::query::Session;
+use crate::query::{Session, kept};
 
 /// Reads the text of one record, whose source may not be known.
 pub type Parse = fn(Option<Source>, &str) -> Result<(Source, Parsed<'_>)>;
@@ -89,6 +90,8 @@ pub struct Report {
     pub skipped: u64,
     /// Whether the stored alert tables were given up, to be folded again.
     pub is_fold_discarded: bool,
+    /// Whether the stored rows of exposure were given up, for `compact` to store again.
+    pub is_exposure_discarded: bool,
     /// The lost or damaged files that were taken out.
     pub repaired: Vec<String>,
     /// For each stored table, the rows that were added. None are if the tables were right.
@@ -99,7 +102,10 @@ pub struct Report {
 
 impl Report {
     pub fn has_differences(&self) -> bool {
-        !self.written.is_empty() || !self.repaired.is_empty() || self.is_fold_discarded
+        !self.written.is_empty()
+            || !self.repaired.is_empty()
+            || self.is_fold_discarded
+            || self.is_exposure_discarded
     }
 }
 
@@ -161,6 +167,14 @@ pub async fn rebuild(transaction: &mut Transaction, damage: &[Damage], options: 
     findings::update_all(transaction).await?;
     if options.covers(Scope::Dependabot) {
         alerts::rebuild(transaction, &before, &mut report).await?;
+    }
+
+    let unchanged = before.at(before.snapshot().untracked());
+    if report.is_fold_discarded && kept::is_current(unchanged.snapshot())
+        || options.scope.is_none() && !is_kept_rightly(&unchanged).await?
+    {
+        report.is_exposure_discarded = true;
+        transaction.set_property(kept::PROPERTY, "");
     }
 
     let after = transaction.preview().await?;

@@ -16,6 +16,7 @@ use crate::inventory::tables::{
 use crate::job::compact::forget_log_copy;
 use crate::lake::{Damage, DataFile, Table, Transaction};
 use crate::query::commit_log::LOG_ENTRY;
+use crate::query::kept;
 
 /// What can be done about a file that is lost or damaged, short of a backup.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +43,8 @@ static REBUILT: &[&Table] = &[
     &RULE,
     &FINDING_RETRACTION,
     &LOG_ENTRY,
+    &kept::ITEM,
+    &kept::ITEM_RETRACTION,
     &FOLDED_REPEAT,
     &FOLDED_STATE,
     &FOLDED_TRANSITION,

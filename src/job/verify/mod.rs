@@ -98,7 +98,8 @@ pub async fn verify(lake: &Lake, expected: Option<&str>) -> Result<Report> {
                 .await?;
         if rebuilt.has_differences() {
             let folded = rebuilt.is_fold_discarded.then_some("the folded alerts");
-            let tables = rebuilt.written.keys().map(String::as_str).chain(folded).join(", ");
+            let kept = rebuilt.is_exposure_discarded.then_some("the stored exposure");
+            let tables = rebuilt.written.keys().map(String::as_str).chain(folded).chain(kept).join(", ");
             report.problems.push(format!("the stored tables are not what the evidence gives ({tables}); `vulnlake reprocess` mends them"));
         }
         (report.is_compared, report.differences) = (true, rebuilt.differences);

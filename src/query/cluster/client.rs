@@ -10,7 +10,7 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use ballista_core::execution_plans::execute_physical_plan;
 use ballista_core::extension::SessionConfigExt;
-use ballista_core::optimizer::with_ballista_optimizer_rules;
+use ballista_core::optimizer::ballista_default_optimizer_rules;
 use ballista_core::planner::scans_only_information_schema;
 use datafusion::catalog::Session;
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -77,9 +77,12 @@ impl Scheduler {
 /// An engine that runs its statements at `scheduler`, each stage as up to `partitions` tasks.
 pub fn engine(lake: &Lake, scheduler: Scheduler, partitions: usize) -> Result<SessionState> {
     let config = super::config().with_target_partitions(partitions).with_extension(lake.settings().clone());
-    let mut builder = local::builder(config, local::runtime(lake.store(), None)?);
-    let rules = with_ballista_optimizer_rules(&builder.optimizer().take().unwrap_or_default().rules);
-    local::finish(builder.with_optimizer_rules(rules).with_query_planner(Arc::new(scheduler)))
+    let builder = local::builder(config, local::runtime(lake.store(), None)?);
+    local::finish(
+        builder
+            .with_optimizer_rules(ballista_default_optimizer_rules())
+            .with_query_planner(Arc::new(scheduler)),
+    )
 }
 
 #[async_trait]

@@ -16,13 +16,14 @@ use super::parameters::{self, Parameter};
 use super::rows::{self, Rows};
 use super::syntax;
 use crate::query::output::without_unions;
+use crate::query::schemas::Edition;
 use crate::query::{Session, statement};
 
 pub struct Query {
     statement: Statement,
     reads_catalog: bool,
-    /// The plan, and the commit that it reads.
-    planned: (LogicalPlan, u64),
+    /// The plan, and the edition of the lake that it reads.
+    planned: (LogicalPlan, Edition),
     pub parameters: Vec<Parameter>,
     /// The columns as the client is told of them.
     pub schema: SchemaRef,
@@ -52,13 +53,13 @@ impl Query {
         let plan = plan(state, &statement).await?;
         let (parameters, schema) =
             (parameters::of(&plan, &declared)?, rows::schema(plan.schema().as_arrow()));
-        Ok(Self { statement, reads_catalog, planned: (plan, session.snapshot().number), parameters, schema })
+        Ok(Self { statement, reads_catalog, planned: (plan, session.edition()), parameters, schema })
     }
 
     pub async fn run(&self, catalog: &Catalog, session: &Session, values: Vec<ScalarValue>) -> Result<Rows> {
         let state = if self.reads_catalog { catalog.state() } else { catalog.lend(session)? };
         let mut plan = match &self.planned {
-            (plan, commit) if self.reads_catalog || *commit == session.snapshot().number => plan.clone(),
+            (plan, edition) if self.reads_catalog || *edition == session.edition() => plan.clone(),
             _ => plan(state.clone(), &self.statement).await?,
         };
         if !values.is_empty() {

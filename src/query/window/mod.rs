@@ -35,9 +35,6 @@ pub fn with_operator(state: SessionStateBuilder, memory: Option<usize>) -> Sessi
     let mut rules = PhysicalOptimizer::new().rules;
     // It must come before DataFusion adds the sorts that its own operators need.
     rules.insert(0, Arc::new(HashWindows { memory }));
-    if let Ok(off) = std::env::var("XOFF") {
-        rules.retain(|rule| !off.split(' ').any(|name| name == rule.name()));
-    }
     state.with_physical_optimizer_rules(rules)
 }
 
