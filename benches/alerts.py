@@ -8,11 +8,10 @@ import sys
 import time
 import uuid
 from dataclasses import dataclass
-from pathlib import Path
 
 from harness import Lake, arguments, duckdb_peer, finish, lakes, side_by_side, target
 from inputs import SYNC_METRICS, an_alert, observations, webhook_payload
-from servers import minio, receiver, s3_env, signature
+from servers import minio, peak_megabytes, receiver, s3_env, signature
 
 CONNECTIONS = 64
 
@@ -57,8 +56,7 @@ async def deliver(address: str, bodies: list[bytes], seconds: float) -> list[flo
 def receive(options: argparse.Namespace, name: str, lake: Lake) -> Load:
     with receiver(lake) as (address, pid):
         latencies = asyncio.run(deliver(address, signed_bodies(options), options.seconds))
-        status = Path(f"/proc/{pid}/status").read_text()
-    memory = int(status.split("VmHWM:")[1].split()[0]) / 1024
+        memory = peak_megabytes(pid)
     load = Load(len(latencies) / options.seconds, statistics.quantiles(latencies, n=100)[98], memory)
     print(f"{name:<46}{load.rate:8.0f} a second, p99 {load.p99 * 1000:.0f} ms, {load.memory:.0f} MB", flush=True)
     return load

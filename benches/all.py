@@ -22,6 +22,7 @@ JUDGED = [
     "interfaces",
     "skew",
     "size",
+    "cluster",
 ]
 
 

@@ -7,14 +7,16 @@ import argparse
 import re
 import statistics
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 
 import duckdb
 import psycopg
 from harness import ROOT, Command, Lake, arguments, finish, lakes, seconds, side_by_side, target
-from inputs import advisories, cookbook, observations, owners, signals
-from servers import postgres
+from inputs import advisories, cookbook, observations, owners, signals, webhook_payload
+from servers import deliver, postgres, receiver
 
 
 def make_lake(options: argparse.Namespace, lake: Lake) -> None:
@@ -33,7 +35,8 @@ def in_duckdb(lake: Path, sql: str) -> int:
         return int(connection.sql(sql).to_arrow_table().num_rows)
 
 
-def time_cookbook(lake: Lake, runs: int) -> None:
+def time_cookbook(lake: Lake, runs: int, are_equal: bool = True) -> dict[str, float]:
+    """Returns each interface's time against DuckDB's, as a geometric mean."""
     ratios: dict[str, list[float]] = {"sql": [], "Postgres": []}
     print(f"{'milliseconds':<56}{'DuckDB':>9}{'sql':>9}{'Postgres':>9}")
     with postgres(lake) as url, psycopg.connect(url, autocommit=True) as connection:
@@ -47,14 +50,24 @@ def time_cookbook(lake: Lake, runs: int) -> None:
                 partial(lake, "sql", sql),
                 partial(in_postgres, sql),
             ]
-            assert in_duckdb(lake.folder, sql) == in_postgres(sql), f"the engines differ on: {question}"
+            assert in_duckdb(lake.folder, sql) == in_postgres(sql) or not are_equal, (
+                f"the engines differ on: {question}"
+            )
             rounds = [[seconds(case) for case in cases] for _ in range(runs)]
             peer, *ours = (statistics.median(times) for times in zip(*rounds, strict=True))
             print(f"{question:<56}" + "".join(f"{1000 * time:9.0f}" for time in (peer, *ours)), flush=True)
             for own, taken in zip(ratios.values(), ours, strict=True):
                 own.append(taken / peer)
-    for name, own in ratios.items():
-        target(f"{name} / DuckDB, geometric mean", statistics.geometric_mean(own), 1.5)
+    return {name: statistics.geometric_mean(own) for name, own in ratios.items()}
+
+
+def time_after_a_webhook(options: argparse.Namespace, compacted: Lake) -> None:
+    """One new observation ends the use of the exposure that `compact` stored."""
+    [lake] = lakes(options, "queries-lake-live")
+    with receiver(lake.copied_from(compacted)) as (address, _), closing(HTTPConnection(address)) as connection:
+        deliver(connection, webhook_payload(options, 0))
+    for name, ratio in time_cookbook(lake, options.runs, are_equal=False).items():
+        print(f"after a webhook, {name} / DuckDB, geometric mean: {ratio:.3f}")
 
 
 def time_report(lake: Lake, page: Path, runs: int) -> None:
@@ -76,7 +89,9 @@ def main() -> None:
     if options.only in (None, "lake"):
         make_lake(options, lake)
     if options.only in (None, "cookbook"):
-        time_cookbook(lake, options.runs)
+        for name, ratio in time_cookbook(lake, options.runs).items():
+            target(f"{name} / DuckDB, geometric mean", ratio, 1.5)
+        time_after_a_webhook(options, lake)
     if options.only in (None, "report"):
         time_report(lake, options.work / "report.html", options.runs)
     finish()

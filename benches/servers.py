@@ -49,6 +49,15 @@ def running(command: Command, env: Mapping[str, str], address: str, page: str | 
             server.kill()
 
 
+def peak_megabytes(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 @contextmanager
 def receiver(lake: Lake) -> Iterator[tuple[str, int]]:
     """The webhook receiver. Yields its address and its process id."""

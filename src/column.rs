@@ -1,9 +1,11 @@
 //! Typed access to the columns of a stored table's rows, for jobs that read too many for serde.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use arrow::array::{
-    Array, AsArray, BinaryArray, Int64Array, ListArray, RecordBatch, StringArray, StringViewArray,
-    TimestampMicrosecondArray,
+    Array, ArrayRef, AsArray, BinaryArray, Int64Array, ListArray, RecordBatch, StringArray, StringViewArray,
+    StructArray, TimestampMicrosecondArray,
 };
 
 use crate::time::Time;
@@ -15,6 +17,19 @@ fn typed<'a, T: Array + 'static>(batch: &'a RecordBatch, name: &str) -> Result<&
 
 pub fn row_count(batches: &[RecordBatch]) -> usize {
     batches.iter().map(RecordBatch::num_rows).sum()
+}
+
+/// The same values, with text copied into one buffer. Text that was gathered from many pages points
+/// into them all, and every later step would carry that list along.
+pub fn packed(column: &ArrayRef) -> ArrayRef {
+    if let Some(text) = column.as_string_view_opt() {
+        return Arc::new(text.gc());
+    }
+    let Some(fields) = column.as_struct_opt().filter(|fields| fields.num_columns() > 0) else {
+        return column.clone();
+    };
+    let (fields, columns, nulls) = fields.clone().into_parts();
+    Arc::new(StructArray::new(fields, columns.iter().map(packed).collect(), nulls))
 }
 
 pub fn ints<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a Int64Array> {

@@ -128,7 +128,7 @@ async fn run(cli: Cli) -> Result<Exit> {
 fn set_memory_retention(command: &Command) {
     let milliseconds = if matches!(command, Command::Serve(_)) { 0 } else { 10_000 };
     // SAFETY: it only stores a number, and no other thread has started yet.
-    unsafe { mimalloc::sys::mi_option_set(mimalloc::sys::mi_option_purge_delay, milliseconds) };
+    unsafe { mimalloc::sys::mi_option_set_default(mimalloc::sys::mi_option_purge_delay, milliseconds) };
 }
 
 pub fn main() -> ExitCode {

@@ -8,7 +8,6 @@ use datafusion::common::ScalarValue;
 use datafusion::prelude::{col, lit};
 use serde::{Deserialize, Serialize};
 
-use super::values::values;
 use crate::alert::fold::with_line_at;
 use crate::query::Session;
 use crate::time::Time;
@@ -24,7 +23,7 @@ impl Summary {
     pub async fn read(session: &Session) -> Result<Self> {
         let last = "select max(observed_at) as at from stored.observation where kind = 'webhook'";
         let (mut metrics, mut last) =
-            tokio::try_join!(session.rows("select * from sync_metrics", &[]), values(session, last, &[]))?;
+            tokio::try_join!(session.rows("select * from sync_metrics", &[]), session.values(last, &[]))?;
         Ok(Self { metrics: metrics.pop().unwrap_or_default(), last_delivery_at: last.pop() })
     }
 }
@@ -60,7 +59,7 @@ impl std::fmt::Display for AlertName {
 pub async fn repository_id(session: &Session, name: &str) -> Result<Option<i64>> {
     let sql = "select repository_id from stored.observation
                where lower(repository_name) = $1 and effect is not null order by observed_at desc limit 1";
-    Ok(values(session, sql, &[name.to_lowercase().into()]).await?.pop())
+    Ok(session.values(sql, &[name.to_lowercase().into()]).await?.pop())
 }
 
 #[derive(Debug, Serialize)]

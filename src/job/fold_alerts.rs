@@ -15,7 +15,9 @@ use crate::lake::{Lake, Stage, Table, VERSION, new_versions};
 use crate::query::{Part, Session, print};
 
 /// A window holds its input, so a large log is folded in parts of about this many observations.
-const PART_OBSERVATIONS: u64 = 2_000_000;
+const PART_OBSERVATIONS: u64 = 1_200_000;
+/// The inbox rule holds less of each.
+const INBOX_PART_OBSERVATIONS: u64 = 4_000_000;
 
 /// Returns the commit, or `None` if nothing was left to fold.
 pub async fn fold_alerts(lake: &Lake) -> Result<Option<u64>> {
@@ -54,7 +56,7 @@ pub async fn is_folded_rightly(session: &Session) -> Result<bool> {
         && of_names(session).await? == of_names(&afresh).await?;
 
     let mut sums = [0_u64; BY_ALERT.len()];
-    for part in parts(&afresh) {
+    for part in parts(&afresh, PART_OBSERVATIONS) {
         let afresh = with_steps(&afresh, part).await?;
         for (folded, sum) in BY_ALERT.iter().zip(&mut sums) {
             *sum = sum.wrapping_add(of_view(&afresh, folded.fold).await?);
@@ -84,16 +86,16 @@ async fn outdated(session: &Session) -> Result<Vec<i64>> {
     Ok(versions)
 }
 
-fn parts(session: &Session) -> impl Iterator<Item = Part> + use<> {
+fn parts(session: &Session, observations: u64) -> impl Iterator<Item = Part> + use<> {
     let (snapshot, through) = (session.snapshot(), fold::folded_through(session.snapshot()));
     let unfolded = snapshot.files(&OBSERVATION).filter(|file| file.last_commit() > through);
-    Part::all(unfolded.map(|file| file.rows).sum::<u64>().div_ceil(PART_OBSERVATIONS))
+    Part::all(unfolded.map(|file| file.rows).sum::<u64>().div_ceil(observations))
 }
 
 /// `session`, with the inbox rule run once.
 async fn with_repeats(session: &Session) -> Result<Session> {
     let mut batches = Vec::new();
-    for part in parts(session) {
+    for part in parts(session, INBOX_PART_OBSERVATIONS) {
         let session = session.narrowed("alert_delivery", part, &["delivery_id"]).await?;
         batches.extend(session.view(REPEAT.fold).await?.collect().await?);
     }
@@ -114,7 +116,7 @@ async fn write(session: &Session, stage: &Stage) -> Result<()> {
         let sql = format!("select *, {} as version from {} order by {order}", new_versions(), folded.fold);
         store(stage, folded.table, session.sql(&sql).await?).await?;
     }
-    for part in parts(&session) {
+    for part in parts(&session, PART_OBSERVATIONS) {
         // All of an alert's rows share a version, so that one retraction ends them.
         let numbered = format!(
             "select *, {} + cast(row_number() over (order by repository_id, alert_number) as bigint) as version

@@ -1,7 +1,6 @@
 //! Stores the rows of `exposure_item`, so that queries read them until something under it changes.
 //! Only the rows that differ from the stored ones are written.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -14,7 +13,6 @@ use crate::inventory::tables::FINDING;
 use crate::lake::{Lake, Snapshot, VERSION, new_versions};
 use crate::query::kept::{self, ITEM, ITEM_RETRACTION, PROPERTY, Terms, VIEW};
 use crate::query::{Part, Session};
-use crate::time::Time;
 
 /// The step holds its input, so it is run in parts of about this many alerts and findings.
 const PART_ROWS: u64 = 500_000;
@@ -23,7 +21,7 @@ const NEXT_EXPIRY: &str =
     "select min(suppressed_until) as at from stored.finding_state where suppressed_until > now()";
 
 fn size(snapshot: &Snapshot) -> u64 {
-    snapshot.current_files(&FOLDED_STATE).chain(snapshot.current_files(&FINDING)).map(|file| file.rows).sum()
+    snapshot.row_count(&FOLDED_STATE) + snapshot.row_count(&FINDING)
 }
 
 /// Commits nothing if the stored rows are current, or if another `compact` stores them first.
@@ -38,8 +36,7 @@ pub async fn keep_exposure(lake: &Lake) -> Result<()> {
     }
     let session = Session::new(lake, base.clone())?;
     // This comes first: a suppression that runs out while the step runs then ends the terms.
-    let mut expiry: Vec<BTreeMap<String, Option<Time>>> = session.rows(NEXT_EXPIRY, &[]).await?;
-    let terms = Terms::new(&base, expiry.pop().and_then(|row| row.into_values().next()?));
+    let terms = Terms::new(&base, session.values(NEXT_EXPIRY, &[]).await?.pop());
 
     let (stored, mut writer) = (Audit::of(&session, &[&ITEM]).await?, transaction.stage().writer(&ITEM));
     each_differing(&session, &stored, |batch| Ok(writer.write(batch)?)).await?;

@@ -21,5 +21,4 @@ pub mod serve;
 pub mod show;
 pub mod sync;
 pub mod tickets;
-mod values;
 pub mod verify;

@@ -56,6 +56,11 @@ impl Snapshot {
         })
     }
 
+    /// How many rows the current files of `table` hold, ended versions among them.
+    pub fn row_count(&self, table: &Table) -> u64 {
+        self.current_files(table).map(|file| file.rows).sum()
+    }
+
     /// Every file of every table, including tables that this build does not know.
     pub fn all_files(&self) -> impl Iterator<Item = &Arc<DataFile>> {
         self.tables.values().flat_map(|table| &table.files)

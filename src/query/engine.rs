@@ -26,6 +26,8 @@ pub fn config() -> SessionConfig {
     // Wide columns are then decoded only for the rows that a filter keeps.
     options.execution.parquet.pushdown_filters = true;
     options.execution.parquet.reorder_filters = true;
+    // Planning a scan may wait for the store, not for a core.
+    options.execution.planning_concurrency = options.execution.planning_concurrency.max(16);
     // Sharing one hash table costs less than dealing both sides of a join out to the cores.
     options.optimizer.hash_join_single_partition_threshold = 32 << 20;
     config

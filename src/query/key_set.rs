@@ -31,6 +31,13 @@ impl KeySet {
         Self::Bytes(keys.into_iter().map(|key| key.as_ref().into()).collect())
     }
 
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Ints(keys) => keys.is_empty(),
+            Self::Bytes(keys) => keys.is_empty(),
+        }
+    }
+
     /// A filter that keeps the rows whose `key` is in the set.
     pub fn holds(self, key: Expr) -> Expr {
         let spelled_out: Option<Vec<Expr>> = match &self {

@@ -17,6 +17,7 @@ pub mod print;
 mod provider;
 mod schemas;
 mod session;
+mod spill;
 mod statement;
 mod window;
 

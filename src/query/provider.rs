@@ -126,9 +126,8 @@ impl StoredTable {
                 .with_statistics(Arc::new(file_statistics(file, &file_schema)))
         });
         let mut readers = state.config().target_partitions();
-        if let Some(tails) = state.config().get_extension::<Tails>() {
-            files.iter().rev().take(2 * REMOTE_FILES).for_each(|file| tails.fetch(file));
-            readers = if readers > 1 { readers.max(REMOTE_FILES) } else { 1 };
+        if readers > 1 && state.config().get_extension::<Tails>().is_some() {
+            readers = readers.max(REMOTE_FILES);
         }
         let groups = FileGroup::new(parts.collect()).split_files(readers);
         let from_log = self.schema.fields()[stored..].to_vec();
@@ -196,6 +195,9 @@ impl TableProvider for StoredTable {
             Some(_) => self.snapshot.current_files(self.table).map(AsRef::as_ref).collect(),
             None => self.snapshot.files(self.table).map(AsRef::as_ref).collect(),
         };
+        if let Some(tails) = state.config().get_extension::<Tails>() {
+            files.iter().rev().take(4 * REMOTE_FILES).for_each(|file| tails.fetch(file));
+        }
         let mut conditions = Vec::new();
         if let Some(retracted) = self.retracted(state).await? {
             files.retain(|file| matches!(overlap(&retracted.sorted, file), (ended, room) if ended < room));

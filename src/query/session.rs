@@ -1,5 +1,6 @@
 //! Read-only SQL over one snapshot of a lake. It can reach no file or URL outside that lake.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,12 +9,14 @@ use arrow::datatypes::SchemaRef;
 use datafusion::catalog::MemTable;
 use datafusion::common::ScalarValue;
 use datafusion::datasource::provider_as_source;
-use datafusion::execution::SessionState;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::prelude::{DataFrame, ident};
 use serde::de::DeserializeOwned;
 
 use super::schemas::{Edition, Names};
+use super::spill::SpillPast;
 use super::{KeySet, Part, engine, output, statement, window};
 use crate::lake::{Lake, Snapshot, Table};
 
@@ -69,6 +72,14 @@ impl Session {
         self.changed(|names| names.engine.config_mut().options_mut().execution.target_partitions = 1)
     }
 
+    /// Makes each sort spill to disk past `bytes`. No query fails for want of memory.
+    pub fn spilling(&self, bytes: usize) -> Result<Self> {
+        let runtime = RuntimeEnvBuilder::from_runtime_env(self.0.engine.runtime_env());
+        let runtime = runtime.with_memory_pool(Arc::new(SpillPast(bytes))).build_arc()?;
+        let engine = SessionStateBuilder::new_from_existing(self.0.engine.clone()).with_runtime_env(runtime);
+        Ok(self.changed(|names| names.engine = engine.build()))
+    }
+
     /// Makes `name` stand for these rows, in views too. This is how a job feeds `queries/steps/`.
     pub fn with_rows(&self, name: &str, schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Self> {
         let table = Arc::new(MemTable::try_new(schema, vec![batches])?);
@@ -110,7 +121,7 @@ impl Session {
 
     /// Plans one statement, refusing any that would change something.
     pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
-        statement::check_size(sql)?;
+        statement::check_text(sql)?;
         let state = self.state()?;
         let plan = state.create_logical_plan(sql).await?;
         statement::check_read_only(&plan)?;
@@ -141,6 +152,25 @@ impl Session {
         output::deserialize(&self.batches(sql, parameters).await?)
     }
 
+    /// The values of a small result's one column, without the NULLs.
+    pub async fn values<T: DeserializeOwned>(&self, sql: &str, parameters: &[ScalarValue]) -> Result<Vec<T>> {
+        let rows: Vec<BTreeMap<String, Option<T>>> = self.rows(sql, parameters).await?;
+        Ok(rows.into_iter().flat_map(BTreeMap::into_values).flatten().collect())
+    }
+
+    /// The rows of a query that has none while `table` is empty. Even planning it is then saved.
+    pub async fn rows_if_stored<T: DeserializeOwned>(
+        &self,
+        table: &Table,
+        sql: &str,
+        parameters: &[ScalarValue],
+    ) -> Result<Vec<T>> {
+        match self.snapshot().files(table).next() {
+            Some(_) => self.rows(sql, parameters).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// The current rows of a stored table.
     pub fn table(&self, table: &'static Table) -> Result<DataFrame> {
         let scan = LogicalPlanBuilder::scan(table.name, provider_as_source(self.0.current(table)), None)?;
@@ -154,7 +184,8 @@ impl Session {
         columns: &[&str],
         only: Option<(&str, KeySet)>,
     ) -> Result<Vec<RecordBatch>> {
-        if self.0.snapshot.current_files(table).next().is_none() {
+        let is_for_none = only.as_ref().is_some_and(|(_, keys)| keys.is_empty());
+        if self.0.snapshot.current_files(table).next().is_none() || is_for_none {
             return Ok(Vec::new());
         }
         let mut rows = self.table(table)?;

@@ -24,14 +24,11 @@ use super::seal;
 use crate::lake::Lake;
 use crate::time;
 
-/// Longer periods mean "never", and would overflow the calendar.
-const LONGEST_PERIOD: Duration = Duration::from_hours(24 * 365 * 1000);
-
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CompactConfig {
     /// How long a replaced file stays for the readers that started before it was replaced.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub grace: Duration,
 }
 
@@ -45,7 +42,7 @@ impl Default for CompactConfig {
 #[serde(default, deny_unknown_fields)]
 pub struct RetentionConfig {
     /// How long the raw body of an alert observation is kept. Without it, for ever.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "time::duration")]
     pub alert_bodies: Option<Duration>,
 }
 
@@ -54,10 +51,6 @@ pub struct Report {
     pub moved: Moved,
     pub dropped_bodies: u64,
     pub expiry: Expiry,
-}
-
-fn period(duration: Duration) -> Result<TimeDelta> {
-    Ok(TimeDelta::from_std(duration.min(LONGEST_PERIOD))?)
 }
 
 /// Folds the alerts, stores exposure, seals, merges, drops old bodies and expires. A dry run writes nothing.
@@ -84,8 +77,9 @@ pub async fn compact(
     }
     if let Some(age) = retention.alert_bodies {
         let lake = if is_dry_run { &lake.rehearsal()? } else { lake };
-        report.dropped_bodies = retention::drop_bodies(lake, time::now() - period(age)?, is_dry_run).await?;
+        report.dropped_bodies =
+            retention::drop_bodies(lake, time::now() - TimeDelta::from_std(age)?, is_dry_run).await?;
     }
-    report.expiry = expire::expire(lake, period(config.grace)?, is_dry_run).await?;
+    report.expiry = expire::expire(lake, TimeDelta::from_std(config.grace)?, is_dry_run).await?;
     Ok(report)
 }

@@ -62,10 +62,10 @@ impl Family {
         if snapshot.all_files().any(|file| catalog::table(&file.table).is_none()) {
             return false;
         }
-        let rows = |table: &Table| snapshot.current_files(table).map(|file| file.rows).sum::<u64>();
         // A table with a unique key comes closest to one row a version.
-        let measure = self.tables.iter().map(|table| (!table.unique.is_empty(), rows(table))).max();
-        rows(retractions) * PURGE_SHARE > measure.map_or(0, |(_, rows)| rows)
+        let measure =
+            self.tables.iter().map(|table| (!table.unique.is_empty(), snapshot.row_count(table))).max();
+        snapshot.row_count(retractions) * PURGE_SHARE > measure.map_or(0, |(_, rows)| rows)
     }
 }
 

@@ -13,7 +13,6 @@ use crate::alert::sync_tables::{MEMO, Memo};
 use crate::alert::tables::{OBSERVATION, Observation};
 use crate::alert::{Envelope, Kind};
 use crate::digest;
-use crate::job::values::rows_if_stored;
 use crate::query::Session;
 use crate::time::{self, Time};
 use crate::upstream::name::AlertKey;
@@ -148,13 +147,13 @@ impl Known {
             match only {
                 Some(_) => Ok(Default::default()),
                 None => tokio::try_join!(
-                    rows_if_stored::<Sighting>(session, &REPOSITORY, "select * from repository_state", &[]),
-                    rows_if_stored::<Memo>(session, &MEMO, "select * from stored.dependabot_memo", &[]),
+                    session.rows_if_stored::<Sighting>(&REPOSITORY, "select * from repository_state", &[]),
+                    session.rows_if_stored::<Memo>(&MEMO, "select * from stored.dependabot_memo", &[]),
                 ),
             }
         };
         let (alerts, (repositories, memos)) =
-            tokio::try_join!(rows_if_stored::<KnownAlert>(session, &OBSERVATION, &alerts, &[]), rest)?;
+            tokio::try_join!(session.rows_if_stored::<KnownAlert>(&OBSERVATION, &alerts, &[]), rest)?;
         let key =
             |row: &KnownAlert| AlertKey { repository_id: row.repository_id, alert_number: row.alert_number };
         Ok(Self {

@@ -14,7 +14,6 @@ use crate::alert::sync_tables::Gap;
 use crate::alert::tables::OBSERVATION;
 use crate::column;
 use crate::job::sync::summary::Summary;
-use crate::job::values::values;
 use crate::query::{KeySet, Session};
 use crate::time::{self, Time};
 use crate::upstream::Request;
@@ -109,7 +108,7 @@ impl Job<'_> {
         }
         let sql = "select distinct split_part(hook_scope, '/', -1) as id from stored.observation where kind = 'webhook'";
         let (own, mut hooks, mut denied) =
-            (values::<String>(session, sql, &[]).await?, Vec::new(), String::new());
+            (session.values::<String>(sql, &[]).await?, Vec::new(), String::new());
         for target in self.targets {
             let path = format!("{}/{target}/hooks", if target.is_organization() { "orgs" } else { "repos" });
             let github = self.github.scoped(target.scope());
@@ -148,12 +147,9 @@ impl Job<'_> {
             settled.extend(column::texts(&batch, "delivery_id")?.iter().flatten().map(String::from));
         }
         settled.extend(
-            values(
-                session,
-                "select delivery_id from webhook_gap where hook = $1",
-                &[hook.path.as_str().into()],
-            )
-            .await?,
+            session
+                .values("select delivery_id from webhook_gap where hook = $1", &[hook.path.as_str().into()])
+                .await?,
         );
 
         let mut gaps = Vec::new();
@@ -171,7 +167,7 @@ impl Job<'_> {
                 let sql = "select max(observed_at) as at from stored.observation where kind = 'webhook'
                            and split_part(hook_scope, '/', -1) = $1 and observed_at < cast($2 as timestamptz)";
                 let listed_from = tries.first().map_or(now, |first| first.delivered_at);
-                values(session, sql, &[id.as_str().into(), time::show(listed_from).into()]).await?.pop()
+                session.values(sql, &[id.as_str().into(), time::show(listed_from).into()]).await?.pop()
             }
             _ => checked_at,
         };

@@ -54,7 +54,7 @@ pub async fn ddl(lake: &Lake, config: &PublishConfig, engine: Engine) -> Result<
     };
     let (session, mut statements) = (Session::new(lake, Default::default())?, Vec::new());
     for name in config.names()? {
-        let (_, schema) = plain::query(&session, name).await?;
+        let (_, schema) = plain::queries(&session, name).await?;
         let columns = schema.fields().iter();
         let columns = columns.map(|field| {
             format!("  {} {}", engine.quoted(field.name()), engine.type_name(field.data_type()))

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use arrow::datatypes::SchemaRef;
 use datafusion::prelude::DataFrame;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStoreExt, PutPayload, PutPayloadMut};
 use parquet::arrow::ArrowWriter;
@@ -51,7 +51,8 @@ impl Write for Blocks {
 }
 
 pub async fn encode(
-    (frame, schema): (DataFrame, SchemaRef),
+    parts: Vec<DataFrame>,
+    schema: SchemaRef,
     pseudonyms: Option<&Pseudonyms>,
     snapshot: &Snapshot,
 ) -> Result<(Label, PutPayload)> {
@@ -64,7 +65,7 @@ pub async fn encode(
     let blocks = Blocks(PutPayloadMut::new().with_block_size(BLOCK_BYTES));
     let mut writer = ArrowWriter::try_new_with_options(blocks, schema.clone(), options)?;
     let (mut rows, mut content) = (0, fingerprint([schema.to_string().as_str()]).cast_unsigned());
-    let mut batches = frame.execute_stream().await?;
+    let mut batches = stream::iter(parts).then(DataFrame::execute_stream).try_flatten().boxed();
     while let Some(batch) = batches.try_next().await? {
         let mut batch = plain::convert(&batch, &schema)?;
         if let Some(pseudonyms) = pseudonyms {

@@ -16,7 +16,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt, PutMode, PutPayload, UpdateVersion};
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 
 pub use self::ddl::{Engine, ddl};
 use self::file::Label;
@@ -34,6 +34,8 @@ const PARALLEL_ENCODINGS: usize = 2;
 const PARALLEL_TABLES: usize = 32;
 /// An encoded file up to this size makes way for the next while it is being stored.
 const SMALL_FILE_BYTES: u64 = 4 << 20;
+/// A view that sorts its rows spills to disk past this.
+const SORT_BYTES: usize = 384 << 20;
 /// A put that fails its condition this often meets a store that does not take the condition.
 const PUT_TRIES: usize = 20;
 
@@ -108,6 +110,8 @@ struct Publisher {
     pseudonyms: Option<Pseudonyms>,
     previous: Arc<Manifest>,
     encodings: Arc<Semaphore>,
+    /// Held for a table that is computed in parts. Two such at once would double the peak of memory.
+    largest: Arc<Mutex<()>>,
     is_dry_run: bool,
 }
 
@@ -143,10 +147,11 @@ pub async fn publish(
     let encodings = Arc::new(Semaphore::new(PARALLEL_ENCODINGS));
     let publisher = Publisher {
         lake: lake.clone(),
-        session: session.clone(),
+        session: session.spilling(SORT_BYTES)?,
         pseudonyms,
         previous,
         encodings,
+        largest: Arc::default(),
         is_dry_run,
     };
     let tasks = names.into_iter().map(|name| {
@@ -206,9 +211,10 @@ impl Publisher {
             return Ok(Outcome::Unchanged(entry(label.clone())));
         }
 
+        let (parts, schema) = plain::queries(&self.session, name).await?;
+        let _alone = if parts.len() > 1 { Some(self.largest.lock().await) } else { None };
         let turn = self.encodings.acquire().await?;
-        let (label, payload) =
-            file::encode(plain::query(&self.session, name).await?, pseudonyms, snapshot).await?;
+        let (label, payload) = file::encode(parts, schema, pseudonyms, snapshot).await?;
         let _turn = Some(turn).filter(|_| label.bytes > SMALL_FILE_BYTES);
         for _ in 0..PUT_TRIES {
             let (old, meta) = found.unzip();

@@ -93,14 +93,12 @@ impl Indexed {
         Ok(Self { batches, places })
     }
 
-    /// The rows of `keys`, in that order.
+    /// The rows of `keys`, of which there is at least one, in that order.
     pub fn gather(&self, keys: impl Iterator<Item = i64>) -> Result<RecordBatch> {
         let places =
             keys.map(|key| self.places.get(&key).map(|(batch, row)| (*batch as usize, *row as usize)));
-        gather(
-            &self.batches,
-            &places.collect::<Option<Vec<_>>>().context("a current record could not be read")?,
-        )
+        let places: Vec<Place> = places.collect::<Option<_>>().context("a current row could not be read")?;
+        Ok(interleave_record_batch(&self.batches.iter().collect::<Vec<_>>(), &places)?)
     }
 }
 
@@ -112,9 +110,4 @@ pub fn rows_by_text<'a>(batches: &'a [RecordBatch], key: &str) -> Result<HashMap
         );
     }
     Ok(places)
-}
-
-/// `batches` must not be empty.
-pub fn gather(batches: &[RecordBatch], places: &[Place]) -> Result<RecordBatch> {
-    Ok(interleave_record_batch(&batches.iter().collect::<Vec<_>>(), places)?)
 }

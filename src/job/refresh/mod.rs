@@ -24,7 +24,7 @@ use crate::time::{self, Time};
 /// Large enough that planning a slice's SQL is a small part of running it.
 const SLICE_ADVISORIES: usize = 50_000;
 /// The records of about this many advisories are held in memory at once.
-const ROUND_ADVISORIES: usize = 800_000;
+const ROUND_ADVISORIES: usize = 600_000;
 /// Below this, one slice is quicker than one a core.
 const SMALL_REFRESH: usize = 10_000;
 
@@ -128,7 +128,8 @@ fn recompute(
     // An id that no record names any more has left the graph, but may still have a stored row.
     let ids = regrouped.ids.into_iter().chain(touched.ids.iter().map(String::as_str));
     let ids = (!is_audit).then(|| ("canonical_id", KeySet::of_bytes(ids.filter(|_| has_stored))));
-    let stored = runtime.block_on(before.read(&CANONICAL, slice::COMPARED, ids))?;
+    let stored =
+        runtime.block_on(before.read(&CANONICAL, &[VERSION, "canonical_id", "inputs_print"], ids))?;
     let mut unmatched = index::rows_by_text(&stored, "canonical_id")?;
 
     let mut versions = Vec::new();
@@ -138,18 +139,28 @@ fn recompute(
     let numbers = |name| stored.iter().map(|batch| column::ints(batch, name)).collect::<Result<Vec<_>>>();
     let (stored_prints, stored_versions) = (numbers("inputs_print")?, numbers(VERSION)?);
     changed.retain_mut(|advisory| {
-        advisory.previous = unmatched.remove(advisory.canonical_id());
-        let Some((batch, row)) = advisory.previous.filter(|_| !is_audit) else { return true };
+        let place = unmatched.remove(advisory.canonical_id());
+        advisory.previous = place.map(|(batch, row)| stored_versions[batch].value(row));
+        let Some((batch, row)) = place.filter(|_| !is_audit) else { return true };
         let is_changed = stored_prints[batch].value(row) != advisory.inputs_print;
         versions.extend(is_changed.then(|| stored_versions[batch].value(row)));
         is_changed
     });
 
+    let gone: Vec<i64> =
+        unmatched.into_values().map(|(batch, row)| stored_versions[batch].value(row)).collect();
+    drop(stored);
+    let read_stored = async |versions: KeySet| {
+        Indexed::by_int(before.read(&CANONICAL, slice::COMPARED, Some((VERSION, versions))).await?, VERSION)
+    };
+
     let threads = if changed.len() < SMALL_REFRESH { 1 } else { rayon::current_num_threads() };
     for round in even_chunks(&changed, ROUND_ADVISORIES, 1) {
         let members =
             || KeySet::of_ints(round.iter().flat_map(|advisory| advisory.record_versions(&records)));
-        let facts = runtime.block_on(all_facts.take().unwrap_or_else(|| read_facts(Some(members()))))??;
+        let facts = all_facts.take().unwrap_or_else(|| read_facts(Some(members())));
+        let previous = KeySet::of_ints(round.iter().filter_map(|advisory| advisory.previous));
+        let (stored, facts) = (runtime.block_on(read_stored(previous))?, runtime.block_on(facts)??);
         let slices = Slices {
             session: after.single_threaded(),
             stage,
@@ -164,11 +175,12 @@ fn recompute(
     }
 
     versions.extend(audit.into_iter().flat_map(Audit::unconfirmed));
-    let gone: Vec<_> = unmatched.into_values().collect();
-    let vanished = (!gone.is_empty()).then(|| index::gather(&stored, &gone)).transpose()?;
-    if let Some(vanished) = &vanished {
-        versions.extend(column::ints(vanished, VERSION)?.values());
+    let mut vanished = None;
+    if !gone.is_empty() {
+        let stored = runtime.block_on(read_stored(KeySet::of_ints(gone.iter().copied())))?;
+        vanished = Some(stored.gather(gone.iter().copied())?);
     }
+    versions.extend(gone);
     Ok(Ended { versions, vanished })
 }
 

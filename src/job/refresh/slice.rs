@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray};
+use arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, StringViewArray};
 use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::Occasion;
-use super::index::{self, Indexed, Place, Records};
+use super::index::{Indexed, Records};
 use crate::advisory::PARSER_VERSION;
 use crate::advisory::group::Membership;
 use crate::advisory::tables::{CANONICAL, CHANGE, MEMBER, Member};
@@ -17,7 +17,7 @@ use crate::job::audit::{self, Audit, Prints};
 use crate::lake::row::Rows;
 use crate::lake::{Stage, VERSION};
 use crate::query::Session;
-use crate::row;
+use crate::{column, row};
 
 /// The columns of a record that precedence looks at. Long text stays where it is.
 pub const FACTS: &[&str] = &[
@@ -84,8 +84,8 @@ pub struct Advisory<'a> {
     is_kev: bool,
     /// If the stored row has the same, it still holds.
     pub inputs_print: i64,
-    /// Its stored row.
-    pub previous: Option<Place>,
+    /// The version of its stored row.
+    pub previous: Option<i64>,
 }
 
 impl<'a> Advisory<'a> {
@@ -115,7 +115,7 @@ pub struct Slices<'a> {
     pub stage: &'a Stage,
     pub records: &'a Records<'a>,
     pub facts: &'a Indexed,
-    pub stored: &'a [RecordBatch],
+    pub stored: &'a Indexed,
     /// If set, an advisory whose rows are stored already is not written.
     pub audit: Option<&'a Audit>,
     pub occasion: Occasion,
@@ -202,11 +202,7 @@ impl Slices<'_> {
             Arc::new(members.iter().map(|member| member.version).collect::<Int64Array>());
         let bundles: ArrayRef =
             Arc::new(members.iter().map(|member| member.is_bundle).collect::<BooleanArray>());
-        // Gathered text points into hundreds of pages, and every later step would carry that list along.
-        let packed = |column: &ArrayRef| {
-            column.as_string_view_opt().map_or(column.clone(), |text| Arc::new(text.gc()))
-        };
-        let columns = FACTS.iter().copied().zip(facts.columns().iter().map(packed));
+        let columns = FACTS.iter().copied().zip(facts.columns().iter().map(column::packed));
         let sources: ArrayRef =
             Arc::new(StringViewArray::from_iter_values(members.iter().map(|member| member.source)));
         let ids: ArrayRef =
@@ -218,7 +214,7 @@ impl Slices<'_> {
     fn previous_rows(&self, advisories: &[Advisory]) -> Result<RecordBatch> {
         match advisories.iter().filter_map(|advisory| advisory.previous).collect_vec() {
             none if none.is_empty() => Ok(RecordBatch::new_empty(CANONICAL.read_schema())),
-            places => index::gather(self.stored, &places),
+            versions => self.stored.gather(versions.into_iter()),
         }
     }
 }

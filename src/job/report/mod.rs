@@ -20,7 +20,6 @@ use self::period::Span;
 use self::rows::*;
 use self::words::{Count, Day};
 use super::publish::Pseudonyms;
-use super::values::values;
 use crate::query::{Session, output};
 use crate::text::printable;
 use crate::time::Time;
@@ -82,7 +81,7 @@ impl Views {
 
 /// The team of this name in any letter case, as the lake spells it.
 async fn known_team(session: &Session, name: &str) -> Result<String> {
-    let teams: Vec<String> = values(session, "select team from report_team_name", &[]).await?;
+    let teams: Vec<String> = session.values("select team from report_team_name", &[]).await?;
     let found = teams.iter().find(|team| team.to_lowercase() == name.trim().to_lowercase());
     found.cloned().with_context(|| {
         format!("there is no team {name:?}; name one of {}, or import an owners sheet", teams.join(", "))

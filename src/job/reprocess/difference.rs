@@ -200,8 +200,7 @@ async fn value(session: &Session, table: &Table, column: &str, version: i64) -> 
         "select coalesce(to_json(\"{column}\"), 'null') as value from stored.{} where version = $1 order by 1",
         table.name
     );
-    let rows: Vec<BTreeMap<String, String>> = session.rows(&sql, &[version.into()]).await?;
-    Ok(rows.into_iter().flat_map(BTreeMap::into_values).join(", "))
+    Ok(session.values::<String>(&sql, &[version.into()]).await?.join(", "))
 }
 
 fn excerpts(old: &str, new: &str) -> (String, String) {

@@ -240,8 +240,12 @@ pub async fn rebuild(
     let replay = move || {
         let surveys = files.iter().enumerate().par_bridge().map(|(index, file)| evidence.survey(index, file));
         let (good, bad): (Vec<_>, Vec<_>) = surveys.collect::<Result<Vec<_>>>()?.into_iter().unzip();
-        let (mut good, mut bad): (Vec<Good>, Vec<Bad>) =
-            (good.into_iter().flatten().collect(), bad.into_iter().flatten().collect());
+        let mut bad: Vec<Bad> = bad.into_iter().flatten().collect();
+        let all = Vec::with_capacity(good.iter().map(Vec::len).sum());
+        let mut good = good.into_iter().fold(all, |mut all: Vec<Good>, some| {
+            all.extend(some);
+            all
+        });
         good.par_sort_unstable_by_key(|one| (one.key, one.order));
         bad.sort_unstable_by_key(|one| one.order);
 

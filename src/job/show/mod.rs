@@ -11,7 +11,6 @@ use serde::de::DeserializeOwned;
 
 pub use self::rows::*;
 use super::inventory::show::findings_of_advisory;
-use super::values::{rows_if_stored, values};
 use crate::advisory::id;
 use crate::advisory::tables::{AFFECTED, CANONICAL, RECORD};
 use crate::alert::tables::OBSERVATION;
@@ -48,7 +47,7 @@ pub async fn advisories(session: &Session, typed: &str) -> Result<Vec<Advisory>>
             return described.buffered(DESCRIBED_AT_ONCE).try_collect().await;
         }
         let sql = "select successor_id from stored.change where upper(canonical_id) = $1 order by lake_commit desc limit 1";
-        let Some(successor) = values(session, sql, &[id.to_uppercase().into()]).await?.pop() else { break };
+        let Some(successor) = session.values(sql, &[id.to_uppercase().into()]).await?.pop() else { break };
         id = successor;
     }
     Ok(Vec::new())
@@ -74,7 +73,7 @@ async fn find(session: &Session, id: &str) -> Result<Vec<Canonical>> {
     for (column, sql) in LOOKUPS {
         let compared = if has_usual_case { column.into() } else { format!("upper({column})") };
         let wanted = if has_usual_case { id.to_owned() } else { id.to_uppercase() };
-        let ids = values(session, &sql.replace("{id}", &compared), &[wanted.into()]).await?;
+        let ids = session.values(&sql.replace("{id}", &compared), &[wanted.into()]).await?;
         if !ids.is_empty() {
             return canonicals(session, &ids).await;
         }
@@ -96,9 +95,9 @@ async fn describe(session: &Session, canonical: Canonical) -> Result<Advisory> {
         session.rows(history, &id),
         session.rows("select * from epss where cve_id = $1", &id),
         session.rows("select * from kev where cve_id = $1", &id),
-        rows_if_stored(session, &NVD_CHANGE, nvd_history, &id),
+        session.rows_if_stored(&NVD_CHANGE, nvd_history, &id),
         findings_of_advisory(session, &canonical.canonical_id),
-        rows_if_stored(session, &OBSERVATION, alerts, &id),
+        session.rows_if_stored(&OBSERVATION, alerts, &id),
     )?;
     records.sort_by(|a, b| (&a.source, &a.source_id).cmp(&(&b.source, &b.source_id)));
     let given = [
@@ -140,7 +139,7 @@ async fn describe(session: &Session, canonical: Canonical) -> Result<Advisory> {
 async fn members(session: &Session, canonical: &Canonical) -> Result<(Vec<Record>, Vec<Affected>)> {
     let sql = "select record_version from stored.member where canonical_id = $1 and version = $2";
     let members: Vec<i64> =
-        values(session, sql, &[canonical.canonical_id.as_str().into(), canonical.version.into()]).await?;
+        session.values(sql, &[canonical.canonical_id.as_str().into(), canonical.version.into()]).await?;
     let read = |table: &'static Table, columns: &[&str]| -> Result<DataFrame> {
         let versions = KeySet::of_ints(members.iter().copied());
         Ok(session.table(table)?.filter(versions.holds(col(VERSION)))?.select_columns(columns)?)

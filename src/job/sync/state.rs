@@ -8,7 +8,6 @@ use foldhash::HashSet;
 use serde::Deserialize;
 
 use super::plan::Span;
-use crate::job::values::rows_if_stored;
 use crate::lake::Lake;
 use crate::query::Session;
 use crate::time::Time;
@@ -47,8 +46,8 @@ impl State {
     pub async fn read(lake: &Lake) -> Result<Arc<Self>> {
         let session = Session::new(lake, lake.head().await?)?.single_threaded();
         let (covered, held) = tokio::try_join!(
-            rows_if_stored(&session, &ATTEMPT, "select * from sync_coverage", &[]),
-            rows_if_stored::<Held>(&session, &HOLD, "select * from sync_held_record", &[]),
+            session.rows_if_stored(&ATTEMPT, "select * from sync_coverage", &[]),
+            session.rows_if_stored::<Held>(&HOLD, "select * from sync_held_record", &[]),
         )?;
         let key = |held: &Held| (held.source.clone(), held.part.clone(), held.raw_hash.clone());
         let (held_hashes, notes) = (held.iter().map(key).collect(), session.snapshot().properties.clone());

@@ -8,7 +8,6 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use serde::{Deserialize, Serialize};
 
-use crate::job::values::rows_if_stored;
 use crate::query::Session;
 use crate::time::{self, Time};
 use crate::upstream::tables::ATTEMPT;
@@ -28,8 +27,7 @@ pub struct SourceStatus {
 
 /// Each source that has ever been synced.
 pub async fn read(session: &Session) -> Result<Vec<SourceStatus>> {
-    rows_if_stored(&session.single_threaded(), &ATTEMPT, "select * from sync_status order by source", &[])
-        .await
+    session.single_threaded().rows_if_stored(&ATTEMPT, "select * from sync_status order by source", &[]).await
 }
 
 /// Adds a gauge for each figure, labelled by source. Ages are as of now, however old `sources` is.

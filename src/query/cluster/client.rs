@@ -18,16 +18,16 @@ use datafusion::common::{DataFusionError, Result, plan_err};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion_proto::protobuf::PhysicalPlanNode;
 use futures::{TryStreamExt, stream};
 use url::Url;
 
 use super::codec::Codec;
+use super::nested;
 use crate::lake::Lake;
 use crate::query::engine as local;
 
@@ -101,19 +101,16 @@ impl QueryPlanner for Scheduler {
             }
             _ => Ok(TreeNodeRecursion::Continue),
         })?;
-        let mut plan = DefaultPhysicalPlanner::default().create_physical_plan(logical, state).await?;
+        let plan = DefaultPhysicalPlanner::default().create_physical_plan(logical, state).await?;
         // These read no rows of the lake.
         if matches!(logical, LogicalPlan::Explain(_) | LogicalPlan::DescribeTable(_))
             || scans_only_information_schema(logical)?
         {
             return Ok(plan);
         }
-        // The client fetches the partitions of a result in no set order, and a limit may span them.
-        if plan.output_partitioning().partition_count() > 1 && plan.fetch().is_some() {
-            plan = Arc::new(CoalescePartitionsExec::new(plan));
-        }
         let schema = plan.schema();
-        let job = Arc::new(Job { scheduler: self.clone(), schema: schema.clone(), plan });
+        let job =
+            Arc::new(Job { scheduler: self.clone(), schema: schema.clone(), plan: nested::cut(plan, 0)? });
         Ok(Arc::new(StreamingTableExec::try_new(schema, vec![job], None, [], false, None)?))
     }
 }
@@ -139,9 +136,7 @@ impl PartitionStream for Job {
             let (url, ballista, codec) = (scheduler.http(), config.ballista_config(), Codec::default());
             execute_physical_plan::<PhysicalPlanNode>(url, &ballista, plan, &codec, session, config).await
         };
-        let rows = stream::once(rows).try_flatten().map_err(move |error| {
-            DataFusionError::External(format!("{place}: {}", error.strip_backtrace()).into())
-        });
+        let rows = stream::once(rows).try_flatten().map_err(move |error| error.context(&place));
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), rows))
     }
 }

@@ -1,4 +1,4 @@
-//! How a plan travels: as Ballista encodes it, with the one function of ours that carries data.
+//! How a plan travels: as Ballista encodes it, with nested plans, and the one function of ours that carries data.
 
 use std::sync::Arc;
 
@@ -7,9 +7,16 @@ use datafusion::common::{Result, plan_err};
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::ScalarUDF;
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
+use datafusion_proto::physical_plan::{
+    AsExecutionPlan, PhysicalExtensionCodec, PhysicalProtoConverterExtension,
+};
+use datafusion_proto::protobuf::PhysicalPlanNode;
 
+use super::nested::Nested;
 use crate::query::KeySet;
+
+/// Marks a nested plan. No protobuf message, and so none of Ballista's, starts with it.
+const NESTED: u8 = 0;
 
 #[derive(Debug, Default)]
 pub struct Codec(BallistaPhysicalExtensionCodec);
@@ -22,7 +29,10 @@ impl PhysicalExtensionCodec for Codec {
         context: &TaskContext,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        self.0.try_decode(bytes, inputs, context, converter)
+        match bytes {
+            [NESTED, plan @ ..] => PhysicalPlanNode::try_decode(plan)?.try_into_physical_plan(context, self),
+            _ => self.0.try_decode(bytes, inputs, context, converter),
+        }
     }
 
     fn try_encode(
@@ -31,7 +41,11 @@ impl PhysicalExtensionCodec for Codec {
         bytes: &mut Vec<u8>,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<()> {
-        self.0.try_encode(node, bytes, converter)
+        let Some(Nested(plan)) = node.downcast_ref() else {
+            return self.0.try_encode(node, bytes, converter);
+        };
+        bytes.push(NESTED);
+        PhysicalPlanNode::try_from_physical_plan(plan.clone(), self)?.try_encode(bytes)
     }
 
     fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {

@@ -6,6 +6,7 @@
 
 mod client;
 mod codec;
+mod nested;
 mod nodes;
 
 use ballista_core::extension::SessionConfigExt;

@@ -15,7 +15,7 @@ use datafusion_postgres::datafusion_pg_catalog::sql::rules::{
 };
 
 use super::error::Code;
-use crate::query::statement::check_size;
+use crate::query::statement::check_text;
 
 /// These change only how names are spelled. The library's other rules may change a result: one
 /// turns a correlated subquery into NULL. They are kept for queries of the catalog.
@@ -27,7 +27,7 @@ const TIME_FIELDS: [(&str, &str); 7] =
     [("YYYY", "%Y"), ("MM", "%m"), ("DD", "%d"), ("HH24", "%H"), ("MI", "%M"), ("SS", "%S"), ("US", "%6f")];
 
 pub fn parse(sql: &str) -> Result<Vec<Statement>> {
-    check_size(sql).map_err(|error| Code::PastLimit.error(error))?;
+    check_text(sql).map_err(|error| Code::PastLimit.error(error))?;
     Ok(Parser::parse_sql(&PostgreSqlDialect {}, sql)?)
 }
 

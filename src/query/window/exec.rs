@@ -23,6 +23,7 @@ use itertools::Itertools;
 
 use super::arrangement::Arrangement;
 use super::function::{Function, NO_ROW};
+use crate::column;
 
 #[derive(Clone, Debug)]
 pub struct HashWindowExec {
@@ -60,7 +61,7 @@ impl HashWindowExec {
     }
 
     fn compute(&self, batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
-        match crate::column::row_count(&batches) {
+        match column::row_count(&batches) {
             0 => return Ok(Vec::new()),
             rows if rows >= NO_ROW as usize => return exec_err!("a window cannot hold {rows} rows"),
             _ => {}
@@ -75,7 +76,7 @@ impl HashWindowExec {
         let added = added.collect::<Result<Vec<_>>>()?;
         let mut start = 0;
         let widened = batches.iter().map(|batch| {
-            let own = added.iter().map(|column| column.slice(start, batch.num_rows()));
+            let own = added.iter().map(|whole| column::packed(&whole.slice(start, batch.num_rows())));
             let columns = batch.columns().iter().cloned().chain(own).collect();
             start += batch.num_rows();
             Ok(RecordBatch::try_new(schema.clone(), columns)?)

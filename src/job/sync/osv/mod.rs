@@ -17,7 +17,6 @@ use super::outbox::Note;
 use super::records::{Fetches, Served};
 use super::run::Run;
 use super::stored::Stamps;
-use crate::job::values::values;
 use crate::time::Time;
 use crate::upstream::Fetched;
 use crate::upstream::osv::{EMPTY, List, Osv, OsvConfig, Place};
@@ -256,7 +255,7 @@ impl<'a> Syncer<'a> {
     async fn is_freshest(&self, id: &str, produced_at: Option<Time>) -> Result<bool> {
         let sql = "select max(coalesce(produced_at, fetched_at)) as produced_at
                    from advisory_source_record where source = 'osv' and source_id = $1";
-        let newest: Vec<Time> = values(&self.run.session().await?, sql, &[id.into()]).await?;
+        let newest: Vec<Time> = self.run.session().await?.values(sql, &[id.into()]).await?;
         Ok(produced_at.is_none_or(|at| newest.iter().all(|newest| *newest < at)))
     }
 }
