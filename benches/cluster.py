@@ -24,9 +24,9 @@ def measure(lake: Lake, count: int, memory: int) -> None:
         executors = []
         for _ in range(EXECUTORS):
             own = free_address()
-            flags = [f"--scheduler=df://{address}", f"--result-port={own.split(':')[1]}", f"--work-folder={work}"]
+            flags = [f"--scheduler=df://{address}", f"--result-port={own.split(':')[1]}"]
             command = lake.command("cluster", "executor", *flags, f"--memory-limit={memory}")
-            executors.append(nodes.enter_context(running(command, {}, own)))
+            executors.append(nodes.enter_context(running(command, {"TMPDIR": work}, own)))
         if not is_up(address, "/readyz"):
             raise Failed("no executor has joined")
         query, answers = ["sql", "--format=csv", SYNC_METRICS], []

@@ -2,6 +2,8 @@
 -- Grain: one row per repository_id.
 --   repository_id: GitHub's id of the repository, which outlasts renames and transfers.
 --   coverage: `covered` if its alerts are readable and a walk has read them all; else `archived`, `unreadable` or `not_walked`.
+--   is_private: Whether it is private. NULL if no sync has said.
+--   last_walk_at: When the last finished walk that read its alerts began. NULL if none has.
 --   is_readable: Whether its alerts could be read when last tried. NULL if no sync has tried.
 --   sbom_added_at: When an SBOM of one of its tracked projects last changed.
 --   sbom_age_days: Whole days since `sbom_added_at`.

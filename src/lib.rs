@@ -12,9 +12,7 @@
 
 mod api;
 mod column;
-mod owner;
 mod sheet;
-mod text;
 
 #[doc(hidden)]
 pub mod advisory;
@@ -22,8 +20,6 @@ pub mod advisory;
 pub mod alert;
 #[doc(hidden)]
 pub mod cli;
-#[doc(hidden)]
-pub mod config;
 #[doc(hidden)]
 pub mod digest;
 #[doc(hidden)]
@@ -37,9 +33,13 @@ pub mod json;
 #[doc(hidden)]
 pub mod lake;
 #[doc(hidden)]
+pub mod owner;
+#[doc(hidden)]
 pub mod query;
 #[doc(hidden)]
 pub mod runtime;
+#[doc(hidden)]
+pub mod text;
 #[doc(hidden)]
 pub mod ticket;
 #[doc(hidden)]

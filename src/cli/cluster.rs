@@ -2,7 +2,6 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::num::NonZero;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -52,9 +51,6 @@ enum Node {
         /// Past this many MiB, sorts and joins spill to disk [default: 70% of the machine's memory]
         #[arg(long, value_name = "MIB")]
         memory_limit: Option<NonZero<u32>>,
-        /// Where to keep what stages hand to each other [default: the temporary folder]
-        #[arg(long, value_name = "FOLDER")]
-        work_folder: Option<PathBuf>,
     },
 }
 
@@ -82,13 +78,10 @@ pub async fn run(context: &Context, args: Args) -> Result<Exit> {
             cluster::run_scheduler(listen, |scheduler| note(&format!("The scheduler is at {scheduler}")))
                 .await?
         }
-        Node::Executor { scheduler, host, result_port, task_port, memory_limit, work_folder } => {
+        Node::Executor { scheduler, host, result_port, task_port, memory_limit } => {
             let memory = memory_limit.map(|mebibytes| u64::from(mebibytes.get()) << 20);
-            let work_folder = work_folder.unwrap_or_else(std::env::temp_dir);
             note(&format!("Working for {scheduler} on {}", context.lake.location()));
-            Executor { scheduler, host, ports: [result_port, task_port], memory, work_folder }
-                .run(&context.lake)
-                .await?
+            Executor { scheduler, host, ports: [result_port, task_port], memory }.run(&context.lake).await?
         }
     }
     Ok(Exit::Done)

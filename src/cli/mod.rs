@@ -33,7 +33,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
-use crate::config::Config;
+use crate::job::config::Config;
 use crate::lake::Lake;
 use crate::owner::sla::Sla;
 use crate::query::Session;

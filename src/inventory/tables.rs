@@ -9,6 +9,10 @@ use crate::time::Time;
 
 const AREA: &str = "inventory";
 
+/// The two statuses of a project.
+pub const TRACKED: &str = "tracked";
+pub const REMOVED: &str = "removed";
+
 pub static ALL: &[&Table] = &[
     &SBOM_FILE,
     &PROJECT,

@@ -3,6 +3,7 @@
 pub mod alerts;
 mod audit;
 pub mod compact;
+pub mod config;
 pub mod dependabot;
 pub mod findings;
 pub mod fold_alerts;

@@ -24,10 +24,11 @@ use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask, parquet_to
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
+use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
-use super::KeySet;
 use super::provider::overlap;
+use super::{KeySet, output};
 use crate::column;
 use crate::lake::store::Store;
 use crate::lake::{Bounds, DataFile, FOOTER_BYTES, Lake, Snapshot, Table, VERSION};
@@ -85,6 +86,26 @@ impl Lookup {
         let columns =
             columns.iter().copied().chain((!ended.is_empty()).then_some(VERSION)).map(Into::into).collect();
         self.read_files(table, Request { columns, only: Some(Keys::new(key, set)), ended }).await
+    }
+
+    /// Every declared column of those rows.
+    pub async fn read_all(
+        &self,
+        table: &'static Table,
+        (key, set): (&str, KeySet),
+    ) -> Result<Vec<RecordBatch>> {
+        let columns = (table.columns)();
+        self.read(table, &columns.iter().map(|column| column.field.name().as_str()).collect_vec(), key, set)
+            .await
+    }
+
+    /// The same for a small table, as its row structs.
+    pub async fn read_rows<T: DeserializeOwned>(
+        &self,
+        table: &'static Table,
+        only: (&str, KeySet),
+    ) -> Result<Vec<T>> {
+        output::deserialize(&self.read_all(table, only).await?)
     }
 
     async fn ended(&self, retractions: &'static Table) -> Result<Ended> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use vulnlake::config::Config;
+use vulnlake::job::config::Config;
 use vulnlake::lake::Lake;
 
 use crate::support::{MemoryLake, Sandbox};

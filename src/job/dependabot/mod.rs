@@ -30,7 +30,7 @@ use self::target::Target;
 use super::fold_alerts::fold_alerts;
 use super::sync::summary::Summary;
 use crate::alert::Kind;
-use crate::config::Config;
+use crate::job::config::Config;
 use crate::lake::Lake;
 use crate::text::grouped;
 use crate::upstream::github::GitHub;

@@ -13,13 +13,13 @@ use crate::column;
 use crate::inventory::lifecycle::{
     Changes, Circumstances, Departure, FIXED, Matches, OPEN, Presence, SUPPRESSED, WITHDRAWN,
 };
+use crate::inventory::tables::REMOVED;
 use crate::inventory::tables::{
     ALL_PROJECTS, COMPONENT, ComponentRow, FINDING, FINDING_RETRACTION, Finding, PROJECT, Project, RULE,
     Rule, TRANSITION,
 };
 use crate::inventory::version::without_v;
 use crate::inventory::vex::Rules;
-use crate::job::inventory::{REMOVED, read_all, read_rows};
 use crate::lake::{Transaction, VERSION, new_versions};
 use crate::query::{KeySet, Lookup, Session, output};
 use crate::time;
@@ -101,7 +101,7 @@ pub async fn update(
         Reach::Projects(projects) => ("project", KeySet::of_bytes(projects.iter().map(|one| &one.project))),
     };
     let (component_batches, finding_batches) =
-        tokio::try_join!(read_all(lookup, &COMPONENT, only()), read_all(lookup, &FINDING, only()))?;
+        tokio::try_join!(lookup.read_all(&COMPONENT, only()), lookup.read_all(&FINDING, only()))?;
     let components: Vec<ComponentRow> =
         component_batches.iter().map(ComponentRow::read).flatten_ok().try_collect()?;
     let mut slots: HashMap<_, Slot> = HashMap::default();
@@ -137,7 +137,7 @@ pub async fn update(
             ("project", KeySet::of_bytes(all.iter().map(|one| one.project.as_str()).chain([ALL_PROJECTS])))
         }
     };
-    let rules: Vec<Rule> = read_rows(lookup, &RULE, concerned).await?;
+    let rules: Vec<Rule> = lookup.read_rows(&RULE, concerned).await?;
     let at = Circumstances { now: time::now(), rules: Rules::new(&rules), ids: &ids, successors };
     let removed: HashSet<&str> = match reach {
         Reach::Packages(_) => HashSet::default(),

@@ -6,10 +6,8 @@ pub mod show;
 mod statements;
 
 use anyhow::{Context, Result, ensure};
-use arrow::array::RecordBatch;
 use foldhash::HashMap;
 use itertools::Itertools;
-use serde::de::DeserializeOwned;
 
 pub use self::rebuild::rebuild;
 pub use self::statements::{NewStatements, StatementFile};
@@ -19,14 +17,11 @@ use crate::digest::sha256_hex;
 use crate::inventory::document::File;
 use crate::inventory::sbom::Sbom;
 use crate::inventory::tables::{
-    COMPONENT, ComponentRow, PROJECT, PROJECT_RETRACTION, Project, SBOM_FILE, SbomFile,
+    COMPONENT, ComponentRow, PROJECT, PROJECT_RETRACTION, Project, REMOVED, SBOM_FILE, SbomFile, TRACKED,
 };
-use crate::lake::{Lake, Table, Transaction, new_versions};
-use crate::query::{KeySet, Lookup, output};
+use crate::lake::{Lake, Transaction, new_versions};
+use crate::query::{KeySet, Lookup};
 use crate::time::{self, Time};
-
-pub const TRACKED: &str = "tracked";
-pub const REMOVED: &str = "removed";
 
 #[derive(Debug)]
 pub struct NewSbom {
@@ -84,7 +79,7 @@ impl Edit {
         let now = time::now();
         let stated_for = self.statements.as_ref().and_then(|statements| statements.project.as_ref());
         let names = self.sboms.iter().map(|new| &new.project).chain(&self.removed).chain(stated_for);
-        let known: Vec<Project> = read_rows(&base, &PROJECT, ("project", KeySet::of_bytes(names))).await?;
+        let known: Vec<Project> = base.read_rows(&PROJECT, ("project", KeySet::of_bytes(names))).await?;
         let known: HashMap<&str, &Project> = known.iter().map(|one| (one.project.as_str(), one)).collect();
 
         let mut changed = self.replace_projects(transaction, &known, now)?;
@@ -225,25 +220,4 @@ async fn stored_sboms(lookup: &Lookup, projects: Vec<&Project>) -> Result<HashMa
         }
     }
     Ok(sboms)
-}
-
-/// Every declared column of the current rows whose `key` is in `set`.
-pub async fn read_all(
-    lookup: &Lookup,
-    table: &'static Table,
-    (key, set): (&str, KeySet),
-) -> Result<Vec<RecordBatch>> {
-    let columns = (table.columns)();
-    lookup
-        .read(table, &columns.iter().map(|column| column.field.name().as_str()).collect_vec(), key, set)
-        .await
-}
-
-/// The same for a small table, as its row structs.
-pub async fn read_rows<T: DeserializeOwned>(
-    lookup: &Lookup,
-    table: &'static Table,
-    only: (&str, KeySet),
-) -> Result<Vec<T>> {
-    output::deserialize(&read_all(lookup, table, only).await?)
 }

@@ -5,9 +5,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{
-    REMOVED, TRACKED, component_rows, counted, put_projects, read_all, read_rows, statements, stored_sboms,
-};
+use super::{REMOVED, TRACKED, component_rows, counted, put_projects, statements, stored_sboms};
 use crate::inventory::tables::{COMPONENT, ComponentRow, PROJECT, PROJECT_RETRACTION, Project, SBOM_FILE};
 use crate::job::findings::PROJECTS_AT_ONCE;
 use crate::lake::{Transaction, new_versions};
@@ -31,9 +29,9 @@ pub async fn rebuild(transaction: &Transaction, base: &Session) -> Result<()> {
     for projects in projects.chunks(PROJECTS_AT_ONCE) {
         let sboms = stored_sboms(base, projects.iter().collect()).await?;
         let only = || ("project", KeySet::of_bytes(projects.iter().map(|one| &one.project)));
-        let stored: Vec<Project> = read_rows(base, &PROJECT, only()).await?;
+        let stored: Vec<Project> = base.read_rows(&PROJECT, only()).await?;
         let stored = stored.iter().into_group_map_by(|one| one.project.as_str());
-        let batches = read_all(base, &COMPONENT, only()).await?;
+        let batches = base.read_all(&COMPONENT, only()).await?;
         let components: Vec<ComponentRow> =
             batches.iter().map(ComponentRow::read).flatten_ok().try_collect()?;
         let mut components = components.into_iter().into_group_map_by(|component| component.project);

@@ -7,7 +7,6 @@ use anyhow::{Result, bail};
 use arrow::array::RecordBatch;
 use itertools::Itertools;
 
-use super::read_rows;
 use crate::column;
 use crate::inventory::document::File;
 use crate::inventory::sbom::Sbom;
@@ -118,7 +117,7 @@ pub(super) async fn restate(
     let names = scopes.iter().map(|(project, ..)| *project).collect_vec();
     let only = ("project", KeySet::of_bytes(&names));
     let (batches, stored) =
-        tokio::try_join!(read_files(lookup, names), read_rows::<Rule>(lookup, &RULE, only))?;
+        tokio::try_join!(read_files(lookup, names), lookup.read_rows::<Rule>(&RULE, only))?;
     let files = current_files(&batches)?.into_iter().into_group_map_by(|file| file.project);
     let stored = stored.iter().sorted_by_key(|rule| rule.position);
     let mut stored = stored.into_group_map_by(|rule| rule.project.as_str());

@@ -11,7 +11,7 @@ use super::run::{Run, Track};
 use super::state::State;
 use super::summary::Summary;
 use super::{Options, Source, audit, catalog, cvelist, ghsa, nvd, osv};
-use crate::config::Config;
+use crate::job::config::Config;
 use crate::job::dependabot;
 use crate::lake::Lake;
 use crate::upstream::cvelist::CveList;

@@ -40,7 +40,7 @@ use self::job::Job;
 pub use self::source::Source;
 use self::state::State;
 use self::summary::Summary;
-use crate::config::Config;
+use crate::job::config::Config;
 use crate::lake::Lake;
 use crate::query::Session;
 use crate::time;

@@ -1,6 +1,6 @@
 //! The sources that can be synced.
 
-use crate::config::Config;
+use crate::job::config::Config;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
 #[value(rename_all = "lower")]

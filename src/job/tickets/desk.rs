@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::plan::Want;
 use super::report::{Action, Report, Step};
-use crate::config::Config;
+use crate::job::config::Config;
 use crate::ticket::config::Target;
 use crate::ticket::github::Issues;
 use crate::ticket::jira::Jira;

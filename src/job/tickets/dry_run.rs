@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::plan::{self, Standing};
 use super::report::{Action, Report, Step, add_diverged};
 use super::{Options, targets};
-use crate::config::Config;
+use crate::job::config::Config;
 use crate::lake::Lake;
 use crate::query::Session;
 use crate::ticket::tables::{State, System};

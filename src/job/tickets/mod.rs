@@ -23,7 +23,7 @@ use self::recheck::Recheck;
 use self::report::add_diverged;
 pub use self::report::{Action, Report};
 use self::work::Worker;
-use crate::config::Config;
+use crate::job::config::Config;
 use crate::lake::Lake;
 use crate::query::Session;
 use crate::ticket::config::Target;

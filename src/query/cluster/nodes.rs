@@ -1,7 +1,6 @@
 //! The two kinds of node. Neither has a login, and neither can reach a file outside its lake.
 
 use std::net::{IpAddr, SocketAddr, TcpListener};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -72,20 +71,17 @@ pub struct Executor {
     pub ports: [u16; 2],
     /// Without it, 70% of the machine's.
     pub memory: Option<u64>,
-    /// Holds a temporary folder for what stages hand to each other.
-    pub work_folder: PathBuf,
 }
 
 impl Executor {
-    /// Serves until Ctrl-C or SIGTERM.
+    /// Serves until it is stopped.
     pub async fn run(self, lake: &Lake) -> Result<()> {
         ensure!(
             !self.host.is_unspecified(),
             "give --host the address at which the other nodes reach this one"
         );
         lake.snapshot().await?;
-        let work = tempfile::Builder::new().prefix("vulnlake-executor-").tempdir_in(&self.work_folder);
-        let work = work.with_context(|| format!("cannot write in {}", self.work_folder.display()))?;
+        let work = tempfile::tempdir().context("cannot write in the temporary folder; set TMPDIR")?;
         // Ballista tells the scheduler its ports before it binds them, so free ones are found first.
         let bind = |port| {
             let address = SocketAddr::new(self.host, port);

@@ -52,8 +52,10 @@ impl Cluster {
     }
 
     pub fn join(&mut self, sandbox: &Sandbox) {
-        let args = ["cluster", "executor", "--scheduler", &self.url, "--work-folder", "."];
-        let (executor, said) = Node::start(sandbox.command(&args));
+        let args = ["cluster", "executor", "--scheduler", &self.url];
+        let mut command = sandbox.command(&args);
+        command.env("TMPDIR", sandbox.path("."));
+        let (executor, said) = Node::start(command);
         assert!(said.starts_with("Working for"), "{said}");
         self.executors.push(executor);
         thread::sleep(Duration::from_millis(500));

@@ -1,7 +1,7 @@
 //! What people type: sheets, the config, dates and names.
 
-use vulnlake::config::Config;
 use vulnlake::job::alerts::AlertName;
+use vulnlake::job::config::Config;
 use vulnlake::job::report::Period;
 use vulnlake::ticket::links;
 use vulnlake::{owner, text, time};
