@@ -14,7 +14,7 @@ use ballista_core::optimizer::ballista_default_optimizer_rules;
 use ballista_core::planner::scans_only_information_schema;
 use datafusion::catalog::Session;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{DataFusionError, Result, plan_err};
+use datafusion::common::{Result, exec_datafusion_err, plan_err};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
@@ -131,12 +131,14 @@ impl PartitionStream for Job {
         let (scheduler, plan) = (self.scheduler.clone(), self.plan.clone());
         let place = format!("the cluster at {scheduler} could not run the statement");
         let rows = async move {
-            scheduler.check_ready().await.map_err(|error| DataFusionError::External(error.into()))?;
+            scheduler.check_ready().await.map_err(|error| exec_datafusion_err!("{error:#}"))?;
             let (config, session) = (context.session_config().clone(), context.session_id());
             let (url, ballista, codec) = (scheduler.http(), config.ballista_config(), Codec::default());
             execute_physical_plan::<PhysicalPlanNode>(url, &ballista, plan, &codec, session, config).await
         };
-        let rows = stream::once(rows).try_flatten().map_err(move |error| error.context(&place));
+        let rows = stream::once(rows)
+            .try_flatten()
+            .map_err(move |error| exec_datafusion_err!("{place}: {}", error.message()));
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), rows))
     }
 }

@@ -8,6 +8,7 @@ mod client;
 mod codec;
 mod nested;
 mod nodes;
+mod unmetered;
 
 use ballista_core::extension::SessionConfigExt;
 use datafusion::prelude::SessionConfig;

@@ -14,6 +14,7 @@ use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use object_store::memory::InMemory;
 
 use super::codec::Codec;
+use super::unmetered::Unmetered;
 use super::{MESSAGE_BYTES, Scheduler, config};
 use crate::lake::Lake;
 use crate::lake::store::Store;
@@ -105,6 +106,7 @@ impl Executor {
             grpc_max_decoding_message_size: MESSAGE_BYTES,
             grpc_max_encoding_message_size: MESSAGE_BYTES,
             override_config_producer: Some(Arc::new(config)),
+            override_execution_engine: Some(Arc::new(Unmetered)),
             override_function_registry: Some(Arc::new((&state(config(), &store)?).into())),
             override_runtime_producer: Some(Arc::new(move |_| engine::runtime(&store, None))),
             override_physical_codec: Some(Arc::new(Codec::default())),

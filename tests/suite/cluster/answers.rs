@@ -74,6 +74,8 @@ fn functions_orders_limits_and_subqueries_work_on_a_folder() {
         "select canonical_id from advisory_canonical where cvss_score = (select max(cvss_score) from advisory_canonical)",
         "select source_id from advisory_record where source_id not in (select cve_id from kev)",
         "show tables",
+        // The tasks of this union differ in their operators.
+        "select * from (select source_id from advisory_record union all select cve_id || 'x' from kev) group by 1",
     ] {
         assert_same(&sandbox, &cluster, &[sql]);
     }
