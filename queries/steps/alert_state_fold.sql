@@ -88,5 +88,6 @@ select
     coalesce(snapshot.github_alert_id, notice.github_alert_id) as github_alert_id,
     coalesce(snapshot.github_node_id, notice.github_node_id) as github_node_id
 from alerts
-left join alert_body as snapshot on alerts.snapshot = snapshot.version
 left join (select * from alert_body where effect = 'withdrawal') as notice on alerts.notice = notice.version
+-- The widest join comes last, since each join holds the rows of those before it.
+left join alert_body as snapshot on alerts.snapshot = snapshot.version

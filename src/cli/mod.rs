@@ -126,7 +126,7 @@ async fn run(cli: Cli) -> Result<Exit> {
 /// How long the allocator keeps freed memory. A batch job soon needs it again, and the kernel would
 /// clear each page anew. A server would hold the peak of every background task at once.
 fn set_memory_retention(command: &Command) {
-    let milliseconds = if matches!(command, Command::Serve(_)) { 0 } else { 10_000 };
+    let milliseconds = if matches!(command, Command::Serve(_)) { 0 } else { 1000 };
     // SAFETY: it only stores a number, and no other thread has started yet.
     unsafe { mimalloc::sys::mi_option_set_default(mimalloc::sys::mi_option_purge_delay, milliseconds) };
 }

@@ -15,7 +15,7 @@ use crate::lake::{Lake, Stage, Table, VERSION, new_versions};
 use crate::query::{Part, Session, print};
 
 /// A window holds its input, so a large log is folded in parts of about this many observations.
-const PART_OBSERVATIONS: u64 = 1_200_000;
+const PART_OBSERVATIONS: u64 = 1_000_000;
 /// The inbox rule holds less of each.
 const INBOX_PART_OBSERVATIONS: u64 = 4_000_000;
 

@@ -118,6 +118,26 @@ impl Snapshot {
         changed.into()
     }
 
+    /// The same lake, once or more, each time with another share of the current files of `table`.
+    /// A share has at most `rows` rows, or one file.
+    pub fn shares(&self, table: &Table, rows: u64) -> Vec<Arc<Self>> {
+        let (mut shares, mut held) = (vec![Vec::new()], 0);
+        for file in self.current_files(table) {
+            if held > 0 && held + file.rows > rows {
+                shares.push(Vec::new());
+                held = 0;
+            }
+            held += file.rows;
+            shares.last_mut().into_iter().for_each(|share| share.push(file.clone()));
+        }
+        let with_only = |files| {
+            let mut share = self.clone();
+            Arc::make_mut(share.tables.entry(table.name.into()).or_default()).files = files;
+            Arc::new(share)
+        };
+        shares.into_iter().map(with_only).collect()
+    }
+
     /// The lake as it would be after a commit of these files.
     pub fn with_files(&self, added: Vec<DataFile>, removed: &[String]) -> Arc<Self> {
         let mut next = Self { number: self.number + 1, ..self.clone() };

@@ -26,7 +26,7 @@ impl Part {
     }
 
     /// A filter that keeps this part. Rows with the same `key` fall in the same one.
-    pub fn holds(self, key: &[&str]) -> Expr {
+    pub(super) fn holds(self, key: &[&str]) -> Expr {
         if self.count == 1 {
             return lit(true);
         }

@@ -20,13 +20,12 @@ use self::period::Span;
 use self::rows::*;
 use self::words::{Count, Day};
 use super::publish::Pseudonyms;
-use crate::query::{Session, output};
+use crate::alert::fold;
+use crate::lake::Snapshot;
+use crate::query::{Session, kept, output};
 use crate::text::printable;
 use crate::time::Time;
 
-/// Several figures read these, so they are computed once, in this order.
-const SHARED_VIEWS: [&str; 5] =
-    ["asset_team", "alert_state", "exposure_sighting", "exposure_episode", "report_exposure"];
 /// Up to this many days, what was closed is shown by day; past it, by week.
 const MOST_DAILY: u64 = 31;
 
@@ -109,7 +108,7 @@ pub async fn report(
         date(span.last).alias("last_day"),
     ])?;
     let mut session = session.with_frame("report_scope", scope);
-    for view in SHARED_VIEWS {
+    for view in shared_views(session.snapshot()) {
         session = session.with_stored(view).await?;
     }
 
@@ -205,4 +204,17 @@ impl Page {
     fn is_watching(&self) -> bool {
         self.coverage.active_count.any() || self.coverage.project_count.any() || self.total.open_count.any()
     }
+}
+
+/// The views that several figures read, and so are run once and held. What `compact` stored is read in place.
+fn shared_views(snapshot: &Snapshot) -> impl Iterator<Item = &'static str> + use<> {
+    let (is_folded, is_kept) = (fold::folded_through(snapshot) > 0, kept::is_current(snapshot));
+    let views = [
+        ("asset_team", true),
+        ("alert_state", !is_folded),
+        ("exposure_sighting", !is_kept),
+        ("exposure_episode", !is_kept),
+        ("report_exposure", true),
+    ];
+    views.into_iter().filter(|(_, is_held)| *is_held).map(|(view, _)| view)
 }
