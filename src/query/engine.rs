@@ -7,8 +7,10 @@ use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 
+use super::packing::PackBetweenJoins;
 use super::provider::LAKE_URL;
 use super::schemas::CATALOG;
 use super::{functions, window};
@@ -47,6 +49,14 @@ pub fn runtime(store: &Store, memory: Option<usize>) -> Result<Arc<RuntimeEnv>> 
 
 pub fn builder(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> SessionStateBuilder {
     SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features()
+}
+
+/// Adds our own operators, which only this process can run.
+pub fn with_operators(builder: SessionStateBuilder, memory: Option<usize>) -> SessionStateBuilder {
+    let mut rules = PhysicalOptimizer::new().rules;
+    rules.insert(0, Arc::new(window::HashWindows { memory }));
+    rules.push(Arc::new(PackBetweenJoins));
+    builder.with_physical_optimizer_rules(rules)
 }
 
 /// A state with every function, and no catalog.

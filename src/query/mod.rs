@@ -11,6 +11,7 @@ mod key_set;
 mod lineage;
 mod lookup;
 pub mod output;
+mod packing;
 mod part;
 pub mod postgres;
 pub mod print;

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 
 use super::schemas::{Edition, Names};
 use super::spill::SpillPast;
-use super::{KeySet, Part, engine, output, statement, window};
+use super::{KeySet, Part, engine, output, statement};
 use crate::lake::{Lake, Snapshot, Table};
 
 /// The memory that users' own SQL gets, unless they say otherwise.
@@ -37,7 +37,7 @@ impl Session {
         let mut config = engine::config().with_extension(lake.settings().clone());
         lake.tails().into_iter().for_each(|tails| config.set_extension(tails.clone()));
         let builder = engine::builder(config, engine::runtime(lake.store(), memory)?);
-        Ok(Self::of(engine::finish(window::with_operator(builder, memory))?, snapshot))
+        Ok(Self::of(engine::finish(engine::with_operators(builder, memory))?, snapshot))
     }
 
     pub fn of(engine: SessionState, snapshot: Arc<Snapshot>) -> Self {

@@ -18,9 +18,8 @@ use std::sync::Arc;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
-use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
+use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext};
 
@@ -30,14 +29,6 @@ use self::function::FilterAsCase;
 /// A guess at the memory that a cell takes, with the working space for it.
 const CELL_BYTES: usize = 16;
 
-/// Adds this operator, for inputs that fit in `memory`.
-pub fn with_operator(state: SessionStateBuilder, memory: Option<usize>) -> SessionStateBuilder {
-    let mut rules = PhysicalOptimizer::new().rules;
-    // It must come before DataFusion adds the sorts that its own operators need.
-    rules.insert(0, Arc::new(HashWindows { memory }));
-    state.with_physical_optimizer_rules(rules)
-}
-
 /// Adds the functions, which run with either operator.
 pub fn register(state: &mut SessionState) -> Result<()> {
     state.register_function_rewrite(Arc::new(FilterAsCase))?;
@@ -45,10 +36,11 @@ pub fn register(state: &mut SessionState) -> Result<()> {
     Ok(())
 }
 
+/// It must come before DataFusion adds the sorts that its own operators need.
 #[derive(Debug)]
-struct HashWindows {
+pub struct HashWindows {
     /// Larger inputs keep DataFusion's operator, whose sort can spill to disk.
-    memory: Option<usize>,
+    pub memory: Option<usize>,
 }
 
 impl HashWindows {
