@@ -6,7 +6,6 @@ All share this machine, so this shows what the work costs and how it grows, not 
 import os
 import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
 from harness import Failed, Lake, arguments, finish, lakes, megabytes, seconds, verdict
 from inputs import SYNC_METRICS, observations
@@ -33,9 +32,8 @@ def measure(lake: Lake, count: int, memory: int) -> None:
         remote = [f"--cluster=df://{address}", f"--partitions={partitions}"]
         wall = seconds(lambda: answers.append(lake.output(*query, *remote)))
         cpu, peak = sum(map(cpu_seconds, executors)), max(map(peak_megabytes, executors))
-        shuffled = megabytes(Path(work))
     print(f"{count:,} observations, {megabytes(lake.folder):.0f} MB, {partitions} partitions")
-    print(f"{'cluster':<12}{wall:8.3f} s {cpu:8.2f} s CPU {peak:7.0f} MB an executor, {shuffled:.0f} MB shuffled")
+    print(f"{'cluster':<12}{wall:8.3f} s {cpu:8.2f} s CPU {peak:7.0f} MB an executor")
     print(f"{'one machine':<12}{lake(*query)}")
     verdict(f"{count:,} observations: the answers are the same", answers == [lake.output(*query)])
 

@@ -17,6 +17,7 @@ mod postgres;
 mod reading;
 mod report;
 mod shell;
+mod size;
 mod support;
 mod tickets;
 mod upkeep;

@@ -1,6 +1,7 @@
 //! Owners, due dates and coverage.
 
 mod findings;
+mod kept;
 mod owners;
 mod scenario;
 mod sla;
