@@ -65,9 +65,13 @@ pub fn only(batches: &[RecordBatch], name: &str, versions: &HashSet<i64>) -> Res
 
 /// The current versions of some tables that share them, each until it is confirmed.
 #[derive(Debug)]
-pub struct Audit {
+pub struct Audit(Mutex<Unconfirmed>);
+
+#[derive(Debug, Default)]
+struct Unconfirmed {
     by_print: HashMap<u64, i64>,
-    unconfirmed: Mutex<HashSet<i64>>,
+    /// Further versions with the same rows. They are rare, and each must be confirmed on its own.
+    twins: HashMap<u64, Vec<i64>>,
 }
 
 impl Audit {
@@ -88,17 +92,24 @@ impl Audit {
                 stored.extend(prints?.0);
             }
         }
-        let by_print = stored.0.iter().map(|(version, print)| (*print, *version)).collect();
-        Ok(Self { by_print, unconfirmed: Mutex::new(stored.0.into_keys().collect()) })
+        let mut all = Unconfirmed::default();
+        all.by_print.reserve(stored.0.len());
+        for (version, print) in stored.0 {
+            if let Some(twin) = all.by_print.insert(print, version) {
+                all.twins.entry(print).or_default().push(twin);
+            }
+        }
+        Ok(Self(Mutex::new(all)))
     }
 
     /// Whether a stored version has these very rows. If so, it stands.
     pub fn confirm(&self, print: u64) -> bool {
-        let mut unconfirmed = self.unconfirmed.lock().unwrap_or_else(PoisonError::into_inner);
-        self.by_print.get(&print).is_some_and(|version| unconfirmed.remove(version))
+        let mut left = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        left.by_print.remove(&print).or_else(|| left.twins.get_mut(&print)?.pop()).is_some()
     }
 
     pub fn unconfirmed(self) -> HashSet<i64> {
-        self.unconfirmed.into_inner().unwrap_or_else(PoisonError::into_inner)
+        let left = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        left.by_print.into_values().chain(left.twins.into_values().flatten()).collect()
     }
 }

@@ -1,11 +1,12 @@
 //! The rows of exposure that `compact` stores are read only while they are right.
 
+use serde_json::json;
 use vulnlake::lake::{Lake, VERSION};
 use vulnlake::query::Session;
 use vulnlake::query::kept::{self, ITEM_RETRACTION, PROPERTY};
 
 use super::{Alert, lake_of};
-use crate::support::records::kev;
+use crate::support::records::{day, kev, with};
 use crate::support::{Sandbox, assert_has, block_on};
 
 const ALERT: Alert = Alert { repository: (90, "acme/new"), number: 1, severity: "high", created: 1 };
@@ -58,6 +59,18 @@ fn the_rows_run_out_with_the_next_suppression() {
     assert_has(terms, "2099-07-01");
     assert!(kept::is_current(&head));
     assert!(!kept::is_current(&head.with_property(PROPERTY, &terms.replace("2099-", "2019-"))));
+}
+
+#[test]
+fn episodes_that_are_alike_in_every_column_are_all_kept() {
+    let sandbox = Sandbox::new();
+    let states = ["open", "dismissed", "open", "dismissed"].into_iter().zip(1..);
+    let seen = states.map(|(state, on)| with(ALERT.is(state, 1), json!({"observed_at": day(on)})));
+    sandbox.import(&seen.collect::<Vec<_>>());
+    sandbox.ok(&["compact", "--no-publish"]);
+    let rows = episodes(&sandbox);
+    assert!(reads_kept_rows(&sandbox) && rows.len() == 2 && rows[0] == rows[1], "{rows:?}");
+    sandbox.ok(&["verify"]);
 }
 
 async fn end_one_kept_row(lake: &Lake) -> anyhow::Result<()> {
