@@ -27,7 +27,8 @@ impl Lake {
     pub fn rehearsal(&self) -> std::io::Result<Self> {
         let folder = TempDir::with_prefix("vulnlake-")?;
         let scratch = LocalFileSystem::new_with_prefix(&folder)?;
-        Ok(Self::on(Arc::new(Overlay { lake: self.store().clone(), scratch, folder }), self.location()))
+        let overlay = Arc::new(Overlay { lake: self.store().clone(), scratch, folder });
+        Ok(Self::of(overlay, self.tails().cloned(), self.location()))
     }
 }
 

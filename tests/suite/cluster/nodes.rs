@@ -48,10 +48,11 @@ impl Cluster {
         let mut cluster = Self::scheduler();
         cluster.join(sandbox);
         cluster.join(sandbox);
+        assert_eq!(cluster.run(sandbox, &["select 1"]).code, 0);
         cluster
     }
 
-    pub fn join(&mut self, sandbox: &Sandbox) {
+    fn join(&mut self, sandbox: &Sandbox) {
         let args = ["cluster", "executor", "--scheduler", &self.url];
         let mut command = sandbox.command(&args);
         command.env("TMPDIR", sandbox.path("."));
