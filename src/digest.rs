@@ -1,12 +1,32 @@
 //! Content hashes. Stored data depends on them, so none may change without a format version.
 
 use sha2::{Digest as _, Sha256};
-use twox_hash::XxHash64;
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 pub type Digest = [u8; 32];
 
 pub fn sha256(bytes: &[u8]) -> Digest {
     Sha256::digest(bytes).into()
+}
+
+/// The SHA-256 of each text. Each step of one hash waits for the last, so a core gets on faster with two in turn.
+pub fn sha256_each(texts: &[&[u8]]) -> Vec<Digest> {
+    let mut digests = vec![Digest::default(); texts.len()];
+    let mut waiting = texts.iter().zip(&mut digests).map(|(text, digest)| (*text, digest, Sha256::new()));
+    let mut lanes = [waiting.next(), waiting.next()];
+    while lanes.iter().any(Option::is_some) {
+        for lane in &mut lanes {
+            let Some((rest, digest, hasher)) = lane else { continue };
+            if let Some(blocks) = rest.split_off(..128) {
+                hasher.update(blocks);
+            } else {
+                hasher.update(rest);
+                **digest = hasher.finalize_reset().into();
+                *lane = waiting.next();
+            }
+        }
+    }
+    digests
 }
 
 pub fn sha256_hex(bytes: &[u8]) -> String {
@@ -16,8 +36,7 @@ pub fn sha256_hex(bytes: &[u8]) -> String {
 /// A 128-bit hash at many times the speed of SHA-256, for knowing bytes again. It resists no attacker.
 pub fn quick(bytes: &[u8], seed: u64) -> Digest {
     let mut digest = Digest::default();
-    digest[..8].copy_from_slice(&XxHash64::oneshot(seed, bytes).to_le_bytes());
-    digest[8..16].copy_from_slice(&XxHash64::oneshot(!seed, bytes).to_le_bytes());
+    digest[..16].copy_from_slice(&xxh3_128_with_seed(bytes, seed).to_le_bytes());
     digest
 }
 
@@ -28,7 +47,7 @@ pub fn short(digest: &[u8]) -> u128 {
 
 /// A quick 64-bit hash of several texts, in order. It notices change; it resists no attacker.
 pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> i64 {
-    parts.into_iter().fold(0, |seed, part| XxHash64::oneshot(seed, part.as_bytes())).cast_signed()
+    parts.into_iter().fold(0, |seed, part| xxh3_64_with_seed(part.as_bytes(), seed)).cast_signed()
 }
 
 /// Combines fingerprints so that their order does not matter.
@@ -66,7 +85,14 @@ pub fn unordered_lines(text: &str) -> i64 {
 mod tests {
     use itertools::Itertools;
 
-    use super::unordered_lines;
+    use super::{sha256, sha256_each, unordered_lines};
+
+    #[test]
+    fn hashing_in_turn_gives_each_text_its_own_digest() {
+        let bytes = (0..=255).cycle().take(1000).collect_vec();
+        let texts = [1000, 0, 127, 128, 129, 256, 1].map(|length| &bytes[..length]);
+        assert_eq!(sha256_each(&texts), texts.map(sha256));
+    }
 
     #[test]
     fn lines_have_one_print_in_any_order_and_another_for_any_edit() {

@@ -2,12 +2,13 @@
 //! parsing it.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::ops::{Deref, Range};
 
 use anyhow::{Result, anyhow};
 use arrow::datatypes::DataType;
 use serde::de::{SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use crate::lake::row::{Builder, Cell};
@@ -17,7 +18,7 @@ use crate::time::{self, Time};
 pub const MAX_DEPTH: usize = 512;
 
 /// A JSON string, borrowed unless it holds escapes. A bare `Cow` borrows only as a direct field.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(transparent)]
 pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
@@ -26,6 +27,12 @@ impl Deref for Text<'_> {
 
     fn deref(&self) -> &str {
         &self.0
+    }
+}
+
+impl fmt::Display for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 
@@ -66,7 +73,7 @@ impl<'de> Deserialize<'de> for Lines {
 impl<'de> Visitor<'de> for Lines {
     type Value = Self;
 
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an array of strings")
     }
 

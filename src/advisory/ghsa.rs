@@ -107,8 +107,8 @@ pub(super) fn parse(text: &str) -> Result<Parsed<'_>> {
         let Package { ecosystem, name } = entry.package.unwrap_or_default();
         let range = entry.vulnerable_version_range.map(|constraint| Range {
             kind: "GITHUB".into(),
-            constraint: Some(constraint.0),
-            first_patched: free_form::<Text>(entry.first_patched_version).map(|version| version.0),
+            constraint: Some(constraint),
+            first_patched: free_form(entry.first_patched_version),
             ..Range::default()
         });
         let ecosystem = ecosystem.map(|name| osv_ecosystem(&name).to_owned().into());

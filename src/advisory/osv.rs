@@ -134,10 +134,10 @@ fn add_entry<'a>(parsed: &mut Parsed<'a>, entry: Entry<'a>) -> Result<()> {
 
     let last_known = free_form::<Text>(specific.last_known_affected_version_range);
     let ranges = items(entry.ranges).map(|range| Range {
-        kind: range.kind.unwrap_or_default().0,
-        repo: range.repo.map(|repo| repo.0),
+        kind: range.kind.unwrap_or_default(),
+        repo: range.repo,
         events: range.events.unwrap_or_default(),
-        last_known_affected: last_known.clone().map(|bound| bound.0),
+        last_known_affected: last_known.clone(),
         ..Range::default()
     });
     let ranges: Vec<Range> = ranges.collect();

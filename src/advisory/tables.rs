@@ -88,7 +88,7 @@ row! {
         /// The SHA-256 of the record's bytes.
         digest: Digest => Random,
         /// The record's bytes as received. NULL if they are not UTF-8 or are nested too deeply.
-        raw_json: Option<&'a str>,
+        raw_json: Option<&'a str> => Document,
         /// The record's bytes, where `raw_json` cannot hold them.
         raw_bytes: Option<&'a [u8]>,
     }
@@ -120,7 +120,7 @@ row! {
         /// A one-line title.
         summary: Option<Text<'a>>,
         /// The full text, in English.
-        description: Option<Text<'a>>,
+        description: Option<Text<'a>> => Document,
         /// GitHub's kind of advisory: `reviewed`, `unreviewed` or `malware`.
         github_type: Option<Text<'a>> => Category,
         /// Whether it reports a malicious package.
@@ -212,9 +212,9 @@ row! {
         /// The package URL, where the record gives one.
         purl: Option<Text<'a>> => Prefixed,
         /// The affected ranges, as a JSON array.
-        ranges: String,
+        ranges: String => Document,
         /// Affected versions that the record lists one by one.
-        versions: String,
+        versions: String => Document,
     }
 }
 

@@ -1,6 +1,9 @@
 //! Observations as `import` reads them: lines of a log, and saved REST alerts and webhook payloads.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result, ensure};
+use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -40,9 +43,11 @@ pub fn line(bytes: &[u8], now: Time) -> Observation<'_> {
 }
 
 /// What [`line`] gives, for the usual line whose last member is a sound `body`. Finding the end of a
-/// body costs half as much as parsing it, so this assumes the end, and the parse proves it right.
+/// body costs half as much as parsing it, so this assumes both ends, and the parses prove them right.
 pub fn line_ending_in_body<'a>(bytes: &'a [u8], scratch: &'a mut Vec<u8>) -> Option<Observation<'a>> {
-    let (_, start) = json::members(bytes, 0).flatten().find(|(key, _)| *key == b"body")?;
+    static KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new(br#""body":"#));
+    let key = KEY.find(bytes).filter(|at| !bytes[..*at].ends_with(b"\\"))?;
+    let start = json::skip_blanks(bytes, key + KEY.needle().len());
     let body = bytes[start..].strip_suffix(b"}")?.trim_ascii_end();
     scratch.clear();
     scratch.extend_from_slice(&bytes[..start]);

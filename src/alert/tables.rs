@@ -139,7 +139,7 @@ row! {
         /// GitHub's GraphQL id of the alert, where a payload gave it.
         github_node_id: Option<Text<'a>>,
         /// The body as received: a REST alert or a webhook payload. NULL if it has none, or retention dropped it.
-        raw_json: Option<&'a str>,
+        raw_json: Option<&'a str> => Document,
         /// The body, where it is not UTF-8 or is nested too deeply for `raw_json`.
         raw_bytes: Option<&'a [u8]>,
     }

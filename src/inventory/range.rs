@@ -152,7 +152,7 @@ impl<'a> Bounds<'a> {
             events: Vec::new(),
             limits: Vec::new(),
             conditions: Vec::new(),
-            semantic: (range.kind == "SEMVER" && !is_semantic)
+            semantic: (&*range.kind == "SEMVER" && !is_semantic)
                 .then(|| Box::new(Self::new(Some(Scheme::SemVer), range))),
         };
         for event in &range.events {

@@ -2,8 +2,11 @@
 //!
 //! Any number of processes may write at once. A commit is durable when it returns, and all or nothing.
 
+mod builder;
 mod checked;
 mod checkpoint;
+mod documents;
+mod encoder;
 mod error;
 mod file;
 mod folder;

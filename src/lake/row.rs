@@ -4,16 +4,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{
-    ArrayRef, BinaryBuilder, BooleanBuilder, Date32Builder, Float64Builder, Int64Builder, ListArray,
-    NullBufferBuilder, StringBuilder, StructArray, TimestampMicrosecondBuilder,
-};
-use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::{DataType, Date32Type, Field, FieldRef, Fields, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Date32Type, Field, Schema, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::record_batch::RecordBatch;
 use chrono::NaiveDate;
 
+pub use super::builder::Builder;
 use super::{Column, Encoding};
 use crate::digest::Digest;
 use crate::time::Time;
@@ -59,9 +55,7 @@ macro_rules! row {
             }
 
             fn append(&self, column: &mut $crate::lake::row::Builder) {
-                if let $crate::lake::row::Builder::Struct(_, columns) = column {
-                    $crate::lake::row::Row::append_to(self, columns);
-                }
+                $crate::lake::row::Row::append_to(self, column.push_struct());
             }
         }
     };
@@ -99,7 +93,7 @@ pub fn time_type() -> DataType {
 }
 
 macro_rules! cells {
-    ($($kind:ty => $data_type:expr, $variant:ident, |$value:ident| $stored:expr;)+) => {$(
+    ($($kind:ty => $data_type:expr, $push:ident, |$value:ident| $stored:expr;)+) => {$(
         impl Cell for $kind {
             fn data_type() -> DataType {
                 $data_type
@@ -108,25 +102,23 @@ macro_rules! cells {
             #[inline]
             fn append(&self, column: &mut Builder) {
                 let $value = self;
-                if let Builder::$variant(builder) = column {
-                    builder.append_value($stored);
-                }
+                column.$push($stored);
             }
         }
     )+};
 }
 
 cells! {
-    &str => DataType::Utf8, Text, |value| value;
-    String => DataType::Utf8, Text, |value| value;
-    Cow<'_, str> => DataType::Utf8, Text, |value| value;
-    &[u8] => DataType::Binary, Bytes, |value| value;
-    Digest => DataType::Binary, Bytes, |value| value;
-    i64 => DataType::Int64, Int, |value| *value;
-    f64 => DataType::Float64, Float, |value| *value;
-    bool => DataType::Boolean, Bool, |value| *value;
-    Time => time_type(), Time, |value| value.timestamp_micros();
-    NaiveDate => DataType::Date32, Date, |value| Date32Type::from_naive_date(*value);
+    &str => DataType::Utf8, push_bytes, |value| value.as_bytes();
+    String => DataType::Utf8, push_bytes, |value| value.as_bytes();
+    Cow<'_, str> => DataType::Utf8, push_bytes, |value| value.as_bytes();
+    &[u8] => DataType::Binary, push_bytes, |value| value;
+    Digest => DataType::Binary, push_bytes, |value| value;
+    i64 => DataType::Int64, push_int, |value| *value;
+    f64 => DataType::Float64, push_int, |value| value.to_bits().cast_signed();
+    bool => DataType::Boolean, push_int, |value| i64::from(*value);
+    Time => time_type(), push_int, |value| value.timestamp_micros();
+    NaiveDate => DataType::Date32, push_int, |value| Date32Type::from_naive_date(*value).into();
 }
 
 impl<C: Cell> Cell for Option<C> {
@@ -144,7 +136,7 @@ impl<C: Cell> Cell for Option<C> {
     fn append(&self, column: &mut Builder) {
         match self {
             Some(value) => value.append(column),
-            None => column.append_null(),
+            None => column.push_null(),
         }
     }
 }
@@ -160,117 +152,9 @@ impl<C: Cell> Cell for Vec<C> {
     }
 
     fn append(&self, column: &mut Builder) {
-        if let Builder::List(list) = column {
-            self.iter().for_each(|item| item.append(&mut list.items));
-            list.lengths.push(self.len());
-            list.nulls.append_non_null();
+        if let Some(items) = column.push_list(self.len()) {
+            self.iter().for_each(|item| item.append(items));
         }
-    }
-}
-
-#[derive(Debug)]
-pub enum Builder {
-    Text(StringBuilder),
-    Bytes(BinaryBuilder),
-    Int(Int64Builder),
-    Float(Float64Builder),
-    Bool(BooleanBuilder),
-    Time(TimestampMicrosecondBuilder),
-    Date(Date32Builder),
-    List(Box<ListBuilder>),
-    Struct(Fields, Vec<Builder>),
-}
-
-#[derive(Debug)]
-pub struct ListBuilder {
-    item: FieldRef,
-    items: Builder,
-    lengths: Vec<usize>,
-    nulls: NullBufferBuilder,
-}
-
-impl Builder {
-    fn new(data_type: &DataType) -> Self {
-        match data_type {
-            DataType::Binary => Self::Bytes(BinaryBuilder::new()),
-            DataType::Int64 => Self::Int(Int64Builder::new()),
-            DataType::Float64 => Self::Float(Float64Builder::new()),
-            DataType::Boolean => Self::Bool(BooleanBuilder::new()),
-            DataType::Timestamp(..) => {
-                Self::Time(TimestampMicrosecondBuilder::new().with_data_type(time_type()))
-            }
-            DataType::Date32 => Self::Date(Date32Builder::new()),
-            DataType::List(item) => Self::List(Box::new(ListBuilder {
-                item: item.clone(),
-                items: Self::new(item.data_type()),
-                lengths: Vec::new(),
-                nulls: NullBufferBuilder::new(0),
-            })),
-            DataType::Struct(fields) => Self::Struct(
-                fields.clone(),
-                fields.iter().map(|field| Self::new(field.data_type())).collect(),
-            ),
-            _ => Self::Text(StringBuilder::new()),
-        }
-    }
-
-    fn append_null(&mut self) {
-        match self {
-            Self::Text(builder) => builder.append_null(),
-            Self::Bytes(builder) => builder.append_null(),
-            Self::Int(builder) => builder.append_null(),
-            Self::Float(builder) => builder.append_null(),
-            Self::Bool(builder) => builder.append_null(),
-            Self::Time(builder) => builder.append_null(),
-            Self::Date(builder) => builder.append_null(),
-            Self::List(list) => {
-                list.lengths.push(0);
-                list.nulls.append_null();
-            }
-            Self::Struct(_, columns) => columns.iter_mut().for_each(Self::append_null),
-        }
-    }
-
-    fn text_bytes(&self) -> usize {
-        match self {
-            Self::Text(builder) => builder.values_slice().len(),
-            Self::Bytes(builder) => builder.values_slice().len(),
-            Self::List(list) => list.items.text_bytes(),
-            Self::Struct(_, columns) => columns.iter().map(Self::text_bytes).sum(),
-            _ => 0,
-        }
-    }
-
-    fn finish(&mut self) -> Result<ArrayRef, ArrowError> {
-        Ok(match self {
-            Self::Text(builder) => {
-                // The next batch will be about as large; growing to that size again would copy it twice.
-                let (items, bytes) = (builder.offsets_slice().len(), builder.values_slice().len());
-                Arc::new(
-                    std::mem::replace(builder, StringBuilder::with_capacity(items, bytes + bytes / 4))
-                        .finish(),
-                )
-            }
-            Self::Bytes(builder) => Arc::new(builder.finish()),
-            Self::Int(builder) => Arc::new(builder.finish()),
-            Self::Float(builder) => Arc::new(builder.finish()),
-            Self::Bool(builder) => Arc::new(builder.finish()),
-            Self::Time(builder) => Arc::new(builder.finish()),
-            Self::Date(builder) => Arc::new(builder.finish()),
-            Self::List(list) => {
-                let offsets = OffsetBuffer::from_lengths(list.lengths.drain(..));
-                Arc::new(ListArray::try_new(
-                    list.item.clone(),
-                    offsets,
-                    list.items.finish()?,
-                    list.nulls.finish(),
-                )?)
-            }
-            Self::Struct(fields, columns) => {
-                let columns = columns.iter_mut().map(Self::finish).collect::<Result<_, _>>()?;
-                Arc::new(StructArray::try_new(fields.clone(), columns, None)?)
-            }
-        })
     }
 }
 
@@ -298,7 +182,15 @@ impl Rows {
         batch.finish()
     }
 
-    pub fn push(&mut self, row: &impl Row) {
+    pub fn push<R: Row>(&mut self, row: &R) {
+        let is_of_these = || {
+            R::columns().iter().map(|column| column.field.data_type()).eq(self
+                .schema
+                .fields()
+                .iter()
+                .map(|field| field.data_type()))
+        };
+        debug_assert!(self.len > 0 || is_of_these(), "a row of another table");
         row.append_to(&mut self.columns);
         self.len += 1;
     }
@@ -316,7 +208,6 @@ impl Rows {
         self.columns.iter().map(Builder::text_bytes).sum()
     }
 
-    /// Fails if rows of another type were pushed, since their values were not taken.
     pub fn finish(&mut self) -> Result<RecordBatch, ArrowError> {
         let columns = self.columns.iter_mut().map(Builder::finish).collect::<Result<_, _>>()?;
         let options =

@@ -50,9 +50,11 @@ pub struct Column {
 /// What a column is like, which decides how Parquet stores it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Encoding {
-    /// Compressed, with no dictionary or statistics: prose, JSON and most numbers.
+    /// Compressed, with no dictionary or statistics: short text and most numbers.
     #[default]
     Plain,
+    /// Long text, such as prose or JSON, in a column that is not nested.
+    Document,
     /// Few distinct values: a dictionary.
     Category,
     /// Looked up by value: statistics for each page, and bounds in the log.

@@ -4,20 +4,16 @@ use std::collections::BTreeMap;
 
 use arrow::array::RecordBatch;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::basic::{Compression, Encoding as ParquetEncoding, ZstdLevel};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
-use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::statistics::Statistics;
-use parquet::schema::types::ColumnPath;
 
+use super::encoder::Encoder;
 use super::file::new_name;
 use super::row::{Row, Rows};
 use super::table::schema_of;
-use super::{Bounds, Column, DataFile, Encoding, LAKE_COMMIT, Merged, Result, Role, Stage, Table};
+use super::{Bounds, Column, DataFile, LAKE_COMMIT, Merged, Result, Role, Stage, Table};
 use crate::digest::sha256_hex;
 use crate::time;
 
@@ -28,10 +24,6 @@ const BATCH_ROWS: usize = 4096;
 const PAGE_ROWS: usize = 2048;
 /// Evidence is mostly read whole, and each page of each column has a fixed cost.
 const EVIDENCE_PAGE_ROWS: usize = 16 << 10;
-/// Each page is compressed alone, so raw records pack better in longer ones.
-const PAGE_BYTES: usize = 2 << 20;
-const ROW_GROUP_ROWS: usize = 256 << 10;
-const ROW_GROUP_BYTES: usize = 16 << 20;
 /// Smaller columns do not sway a query plan, and would only lengthen the log.
 const LARGE_COLUMN_BYTES: u64 = 256 << 10;
 
@@ -44,7 +36,7 @@ pub struct TableWriter {
     /// Set for merged files: the commit from which their rows are all past, if there is one.
     merging: Option<Option<u64>>,
     rows: Rows,
-    parquet: Option<ArrowWriter<Vec<u8>>>,
+    file: Option<Encoder>,
 }
 
 impl TableWriter {
@@ -58,7 +50,7 @@ impl TableWriter {
             merging: None,
             rows: Rows::new(&columns),
             columns,
-            parquet: None,
+            file: None,
         };
         if table.role == Role::Evidence { writer.in_partition(&today()) } else { writer }
     }
@@ -123,40 +115,17 @@ impl TableWriter {
     }
 
     fn encode(&mut self, batch: &RecordBatch) -> Result<()> {
-        let parquet = match self.parquet.take() {
-            Some(parquet) => parquet,
-            None => ArrowWriter::try_new_with_options(Vec::new(), self.schema.clone(), self.options()?)?,
-        };
-        let parquet = self.parquet.insert(parquet);
-        parquet.write(batch)?;
-        let row_groups = if self.merging.is_some() { 4 } else { 1 };
-        if parquet.in_progress_size() >= ROW_GROUP_BYTES || parquet.in_progress_rows() >= ROW_GROUP_ROWS {
-            parquet.flush()?;
-        }
-        if parquet.flushed_row_groups().len() >= row_groups { self.close_file() } else { Ok(()) }
-    }
-
-    fn options(&self) -> Result<ArrowWriterOptions> {
-        let level = ZstdLevel::try_new(if self.merging.is_some() { 5 } else { 1 })?;
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::ZSTD(level))
-            .set_dictionary_enabled(false)
-            .set_statistics_enabled(EnabledStatistics::None)
-            .set_data_page_size_limit(PAGE_BYTES)
-            .set_data_page_row_count_limit(if self.table.role == Role::Evidence {
-                EVIDENCE_PAGE_ROWS
-            } else {
-                PAGE_ROWS
-            });
-        let properties =
-            self.columns.iter().fold(properties, |properties, column| tune(properties, &[], column));
-        Ok(ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true))
+        let (level, row_groups) = if self.merging.is_some() { (5, 4) } else { (1, 1) };
+        let page_rows = if self.table.role == Role::Evidence { EVIDENCE_PAGE_ROWS } else { PAGE_ROWS };
+        let file = self.file.take().map_or_else(|| Encoder::new(&self.columns, level, page_rows), Ok)?;
+        let file = self.file.insert(file);
+        file.write(batch)?;
+        if file.closed_groups() >= row_groups { self.close_file() } else { Ok(()) }
     }
 
     fn close_file(&mut self) -> Result<()> {
-        let Some(mut parquet) = self.parquet.take() else { return Ok(()) };
-        let metadata = parquet.finish()?;
-        let bytes = std::mem::take(parquet.inner_mut());
+        let Some(file) = self.file.take() else { return Ok(()) };
+        let (bytes, metadata) = file.finish()?;
         let mut file = DataFile {
             table: self.table.name.into(),
             path: format!("{}/{}", self.folder, new_name()),
@@ -182,34 +151,6 @@ impl TableWriter {
 
 fn today() -> String {
     format!("date={}", time::now().date_naive())
-}
-
-/// Applies the encoding of `column`, or of its children, to the Parquet leaves under `parent`.
-fn tune(properties: WriterPropertiesBuilder, parent: &[String], column: &Column) -> WriterPropertiesBuilder {
-    let mut parts = [parent, std::slice::from_ref(column.field.name())].concat();
-    if let DataType::List(item) = column.field.data_type() {
-        parts.extend(["list".into(), item.name().clone()]);
-    }
-    if !column.children.is_empty() {
-        return column.children.iter().fold(properties, |properties, child| tune(properties, &parts, child));
-    }
-    let path = ColumnPath::new(parts);
-    match column.encoding {
-        Encoding::Plain => properties,
-        Encoding::Prefixed => properties.set_column_encoding(path, ParquetEncoding::DELTA_BYTE_ARRAY),
-        Encoding::Category => properties.set_column_dictionary_enabled(path, true),
-        Encoding::Key => properties.set_column_statistics_enabled(path, EnabledStatistics::Page),
-        Encoding::SharedKey => properties
-            .set_column_dictionary_enabled(path.clone(), true)
-            .set_column_statistics_enabled(path, EnabledStatistics::Page),
-        Encoding::Serial => properties
-            .set_column_encoding(path.clone(), ParquetEncoding::DELTA_BINARY_PACKED)
-            .set_column_statistics_enabled(path, EnabledStatistics::Page),
-        Encoding::Random if column.field.data_type() == &DataType::Binary => properties
-            .set_column_encoding(path.clone(), ParquetEncoding::DELTA_LENGTH_BYTE_ARRAY)
-            .set_column_compression(path, Compression::UNCOMPRESSED),
-        Encoding::Random => properties.set_column_compression(path, Compression::UNCOMPRESSED),
-    }
 }
 
 fn chunks(metadata: &ParquetMetaData) -> impl Iterator<Item = (&String, &ColumnChunkMetaData)> {

@@ -7,17 +7,17 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use datafusion::prelude::DataFrame;
 use futures::TryStreamExt;
-use twox_hash::XxHash64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 const NULL: u64 = 0x6e75_6c6c;
 
 /// Takes `value` into a running hash. Order matters.
 pub fn chain(hash: u64, value: u64) -> u64 {
-    XxHash64::oneshot(hash, &value.to_le_bytes())
+    xxh3_64_with_seed(&value.to_le_bytes(), hash)
 }
 
 fn of_bytes(bytes: Option<impl AsRef<[u8]>>) -> u64 {
-    bytes.map_or(NULL, |bytes| XxHash64::oneshot(0, bytes.as_ref()))
+    bytes.map_or(NULL, |bytes| xxh3_64(bytes.as_ref()))
 }
 
 /// A hash of each value.

@@ -161,7 +161,7 @@ fn affected(entry: &Affected) -> [String; 4] {
 }
 
 fn range(range: &Range) -> String {
-    let mut text = if range.kind == "GIT" {
+    let mut text = if &*range.kind == "GIT" {
         "commits".into()
     } else {
         range.constraint.as_deref().unwrap_or_default().to_owned()
@@ -182,7 +182,7 @@ fn range(range: &Range) -> String {
                 (_, ">=") => "; ",
                 _ => ", ",
             };
-            let shown = if range.kind == "GIT" { version.get(..10).unwrap_or(version) } else { version };
+            let shown = if &*range.kind == "GIT" { version.get(..10).unwrap_or(version) } else { version };
             text += &format!("{joint}{sign} {shown}");
         }
     }

@@ -176,15 +176,20 @@ fn evidence_table(kind: Option<Kind>) -> Option<&'static Table> {
     }
 }
 
-/// The hash by which a document is known again. An observation's body gets a SHA-256 of its own.
-fn identity(input: &Input, kind: Option<Kind>, bytes: &[u8]) -> Digest {
-    match kind {
-        Some(Kind::Alert(AlertForm::Rest)) => {
-            digest::quick(bytes, input.repository_id.unwrap_or(0).cast_unsigned())
-        }
-        Some(Kind::Alert(_)) => digest::quick(bytes, 0),
-        _ => digest::sha256(bytes),
-    }
+/// The hash by which each document is known again. An observation's body gets a SHA-256 of its own.
+fn identities(inputs: &[Input], chunks: &[Chunk]) -> impl Iterator<Item = Digest> {
+    let is_alert = |document: &Document| matches!(document.kind, Some(Kind::Alert(_)));
+    let others = documents(chunks).filter(|(_, document)| !is_alert(document));
+    let others: Vec<_> = others.map(|(chunk, document)| chunk.text(document)).collect();
+    let mut others = digest::sha256_each(&others).into_iter();
+    documents(chunks).filter_map(move |(chunk, document)| {
+        let seed = match document.kind {
+            Some(Kind::Alert(AlertForm::Rest)) => inputs[chunk.input].repository_id.unwrap_or(0),
+            Some(Kind::Alert(_)) => 0,
+            _ => return others.next(),
+        };
+        Some(digest::quick(chunk.text(document), seed.cast_unsigned()))
+    })
 }
 
 impl Shared<'_> {
@@ -212,14 +217,10 @@ impl Shared<'_> {
 
     fn piece(&self, worker: &mut Worker, turn: usize, work: Work) -> Result<()> {
         let chunks = work.open()?;
-        let hashed = documents(&chunks).map(|(chunk, document)| Item {
-            input: &self.inputs[chunk.input],
-            chunk,
-            document,
-            digest: identity(&self.inputs[chunk.input], document.kind, chunk.text(document)),
-            position: 0,
-            is_new: true,
-        });
+        let hashed =
+            documents(&chunks).zip(identities(self.inputs, &chunks)).map(|((chunk, document), digest)| {
+                Item { input: &self.inputs[chunk.input], chunk, document, digest, position: 0, is_new: true }
+            });
         let mut items: Vec<Item> = hashed.collect();
         self.number(turn, &chunks, &mut items)?;
         for item in &items {
