@@ -13,3 +13,10 @@ pub mod webhook;
 
 pub use self::host::{Hosts, OtherHost};
 pub use self::observation::{Envelope, Kind, ObservationWriter, PARSER_VERSION};
+
+/// An alert, whatever its repository is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AlertKey {
+    pub repository_id: i64,
+    pub alert_number: i64,
+}

@@ -169,3 +169,12 @@ fn explain(error: &anyhow::Error) -> String {
 fn note(text: &str) {
     let _ = io::Write::write_all(&mut io::stderr(), format!("{}\n", printable(text)).as_bytes());
 }
+
+/// Notes the first few of `texts`, and how many more there are.
+fn tell(prefix: &str, texts: &[String], where_more: &str) {
+    const TOLD: usize = 10;
+    texts.iter().take(TOLD).for_each(|text| note(&format!("{prefix}: {text}")));
+    if texts.len() > TOLD {
+        note(&format!("{prefix}: and {} more{where_more}", texts.len() - TOLD));
+    }
+}

@@ -5,16 +5,9 @@ use std::ffi::c_int;
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+use libc::{SIG_DFL, SIGINT, SIGTERM, raise, signal};
+
 use super::scratch;
-
-const SIGINT: c_int = 2;
-const SIGTERM: c_int = 15;
-const DEFAULT_ACTION: usize = 0;
-
-unsafe extern "C" {
-    fn signal(number: c_int, action: usize) -> usize;
-    fn raise(number: c_int) -> c_int;
-}
 
 static SPARED: AtomicUsize = AtomicUsize::new(0);
 
@@ -56,7 +49,7 @@ pub fn watch() -> io::Result<()> {
 /// A shell stops its loop or script only if the command died of the signal, whatever its exit code.
 fn die_of(number: c_int) {
     // SAFETY: both functions are standard C, and take only numbers.
-    unsafe { signal(number, DEFAULT_ACTION) };
+    unsafe { signal(number, SIG_DFL) };
     // The threads that now lose their files must not report that.
     let _silence = io::stderr().lock();
     scratch::remove();

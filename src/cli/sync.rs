@@ -6,7 +6,7 @@ use anyhow::Result;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::page::Page;
-use super::tickets::tell;
+use super::tell;
 use super::{Context, Exit, note, signals};
 use crate::job::sync::{Options, Source, sync};
 

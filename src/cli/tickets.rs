@@ -6,14 +6,12 @@ use anyhow::{Context as _, Result};
 use itertools::Itertools;
 
 use super::page::Page;
-use super::{Context, Exit, note};
+use super::{Context, Exit, note, tell};
 use crate::job::tickets::{self, Action, Options, Report};
 use crate::text::{self, grouped};
 use crate::ticket::links;
 use crate::ticket::tables::System;
 
-/// How many problems of a kind are told one by one.
-const TOLD: usize = 10;
 const LARGEST_SHEET_MIB: u64 = 256;
 
 /// Bring tickets in Jira or GitHub Issues in line with alerts
@@ -104,13 +102,6 @@ fn summary(report: &Report, is_plan: bool) -> String {
 }
 
 /// Notes the first few texts, and how many more there are.
-pub(super) fn tell(prefix: &str, texts: &[String], where_more: &str) {
-    texts.iter().take(TOLD).for_each(|text| note(&format!("{prefix}: {text}")));
-    if texts.len() > TOLD {
-        note(&format!("{prefix}: and {} more{where_more}", texts.len() - TOLD));
-    }
-}
-
 fn remark(system: System, report: &Report, limit: usize) {
     let more = "; see the table ticket_outbox";
     tell(system.word(), &report.diverged, more);

@@ -11,7 +11,7 @@ use super::parser_version::ALERTS;
 use crate::alert::fold::{self, BY_ALERT, NAME, PROPERTY, REPEAT};
 use crate::alert::tables::{FOLD_RETRACTION, OBSERVATION, OBSERVATION_RETRACTION};
 use crate::column;
-use crate::lake::{Lake, Stage, Table, VERSION, new_versions};
+use crate::lake::{Lake, Stage, Table, Transaction, VERSION, new_versions};
 use crate::query::{Part, Session, print};
 
 /// A window holds its input, so a large log is folded in parts of about this many observations.
@@ -21,25 +21,22 @@ const INBOX_PART_OBSERVATIONS: u64 = 4_000_000;
 
 /// Returns the commit, or `None` if nothing was left to fold.
 pub async fn fold_alerts(lake: &Lake) -> Result<Option<u64>> {
-    loop {
-        let mut transaction = lake.begin("fold alerts").await?;
-        // Another fold, or a reprocess, changes the property and so makes this one start again.
-        transaction.property(PROPERTY);
-        transaction.depend_on(&OBSERVATION_RETRACTION);
-        let base = transaction.base().untracked();
-        if !fold::has_unfolded(&base) || !ALERTS.may_write(&base) {
-            return Ok(None);
-        }
-        ALERTS.claim(&mut transaction)?;
-        transaction.set_property(PROPERTY, &base.number.to_string());
-        let session = Session::new(lake, base)?;
-        transaction.retract(&FOLD_RETRACTION, outdated(&session).await?)?;
-        write(&session, transaction.stage()).await?;
-        let attempt = transaction.commit().await?;
-        if attempt.is_settled() {
-            return Ok(attempt.number());
-        }
+    Ok(lake.transact("fold alerts", fold_into).await?.1)
+}
+
+async fn fold_into(transaction: &mut Transaction) -> Result<()> {
+    // Another fold, or a reprocess, changes the property and so makes this one start again.
+    transaction.property(PROPERTY);
+    transaction.depend_on(&OBSERVATION_RETRACTION);
+    let base = transaction.base().untracked();
+    if !fold::has_unfolded(&base) || !ALERTS.may_write(&base) {
+        return Ok(());
     }
+    ALERTS.claim(transaction)?;
+    transaction.set_property(PROPERTY, &base.number.to_string());
+    let session = Session::new(transaction.lake(), base)?;
+    transaction.retract(&FOLD_RETRACTION, outdated(&session).await?)?;
+    write(&session, transaction.stage()).await
 }
 
 /// Whether the stored tables say what a fold of the whole log does.
@@ -99,7 +96,7 @@ async fn with_repeats(session: &Session) -> Result<Session> {
         let session = session.narrowed("alert_delivery", part, &["delivery_id"]).await?;
         batches.extend(session.view(REPEAT.fold).await?.collect().await?);
     }
-    session.with_result(REPEAT.fold, batches).await
+    session.with_result(REPEAT.fold, session.columns(REPEAT.fold).await?, batches)
 }
 
 /// `session`, with the alerts of one part only, and their lifecycles run once.

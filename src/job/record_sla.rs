@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use crate::lake::Lake;
+use crate::lake::{Lake, Transaction};
 use crate::owner::sla::Sla;
 use crate::owner::tables::SLA_POLICY;
 use crate::query::Session;
@@ -15,13 +15,11 @@ const LAST: &str = "select critical, high, medium, low, unscored, kev from store
 pub async fn record_sla(lake: &Lake, sla: Sla) -> Result<()> {
     // This must not be the write that creates a lake.
     lake.snapshot().await?;
-    loop {
-        let transaction = lake.begin("sla").await?;
+    let record = async |transaction: &mut Transaction| {
         if Session::new(lake, transaction.base())?.rows::<Sla>(LAST, &[]).await? != [sla] {
             transaction.put(&SLA_POLICY, [sla.policy(time::now())])?;
         }
-        if transaction.commit().await?.is_settled() {
-            return Ok(());
-        }
-    }
+        Ok(())
+    };
+    lake.transact("sla", record).await.map(drop)
 }

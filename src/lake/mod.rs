@@ -162,6 +162,31 @@ impl Lake {
         Ok(Transaction::new(self.clone(), head, job))
     }
 
+    /// Commits what `work` puts into a transaction, running it again after each lost race. Gives what
+    /// it last returned, and the commit if there was anything to commit.
+    pub async fn transact<T, E: From<Error>>(
+        &self,
+        job: &str,
+        mut work: impl AsyncFnMut(&mut Transaction) -> Result<T, E>,
+    ) -> Result<(T, Option<u64>), E> {
+        loop {
+            let mut transaction = self.begin(job).await?;
+            let done = match work(&mut transaction).await {
+                Ok(done) => done,
+                Err(error) => {
+                    transaction.abandon().await;
+                    return Err(error);
+                }
+            };
+            match transaction.commit().await? {
+                Attempt::Lost => {
+                    tracing::debug!(job, "another writer changed the same tables; computing again")
+                }
+                settled => return Ok((done, settled.number())),
+            }
+        }
+    }
+
     /// Starts a transaction on the last commit that this handle saw, which saves a request. It
     /// suits a writer that reads little: if that is outdated, the transaction simply loses.
     pub async fn begin_unchecked(&self, job: &str) -> Result<Transaction> {

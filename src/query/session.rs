@@ -102,16 +102,13 @@ impl Session {
 
     /// Runs a view once and keeps its rows under its name, since a view runs again at each mention.
     pub async fn with_stored(&self, view: &str) -> Result<Self> {
-        self.with_result(view, self.view(view).await?.collect().await?).await
+        let frame = self.view(view).await?;
+        self.with_result(view, frame.schema().inner().clone(), frame.collect().await?)
     }
 
-    /// Makes a view stand for rows that it gave.
-    pub async fn with_result(&self, view: &str, batches: Vec<RecordBatch>) -> Result<Self> {
-        let schema = match batches.first() {
-            Some(batch) => batch.schema(),
-            None => self.columns(view).await?,
-        };
-        self.with_rows(view, schema, batches)
+    /// Makes a view stand for rows that it gave. Their types may be narrower than the `planned` ones.
+    pub fn with_result(&self, view: &str, planned: SchemaRef, batches: Vec<RecordBatch>) -> Result<Self> {
+        self.with_rows(view, batches.first().map_or(planned, RecordBatch::schema), batches)
     }
 
     /// DataFusion's own state for this session, with `now()` fixed at this call.

@@ -15,9 +15,9 @@ use tokio::time::Instant;
 use super::config::IssuesConfig;
 use super::text::{Subject, Text, code_span};
 use super::tracker::{Address, Failure, LABEL, Outcome, Remote, Tracker, answered};
+use crate::alert::AlertKey;
 use crate::time::{self, Time};
 use crate::upstream::github::{GitHub, Scope};
-use crate::upstream::name::AlertKey;
 use crate::upstream::{Reply, Request};
 
 /// GitHub allows 500 new issues and comments an hour.

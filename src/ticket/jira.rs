@@ -14,9 +14,9 @@ use serde_json::{Map, Value, json};
 use super::config::{Deployment, JiraConfig, Project};
 use super::text::{Subject, Text};
 use super::tracker::{Address, Failure, LABEL, Outcome, PAGE, Remote, Tracker, answered};
+use crate::alert::AlertKey;
 use crate::time::{self, Time};
 use crate::upstream::http::{Http, Manners};
-use crate::upstream::name::AlertKey;
 use crate::upstream::{Credential, Reply, Request, secret_from_env, url_under};
 
 const FIELDS: [&str; 3] = ["status", "resolution", "labels"];

@@ -3,12 +3,12 @@
 
 use serde::Deserialize;
 
+use crate::alert::AlertKey;
 use crate::lake::Role::Evidence;
 use crate::lake::row::{Builder, Cell};
 use crate::lake::{Table, VERSION};
 use crate::row;
 use crate::time::{self, Time};
-use crate::upstream::name::AlertKey;
 
 const AREA: &str = "alert";
 

@@ -5,9 +5,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::tables::State;
+use crate::alert::AlertKey;
 use crate::text::printable;
 use crate::time::Time;
-use crate::upstream::name::AlertKey;
 
 /// These keep a ticket far below the trackers' limits: 255 characters of title and 32,767 of text.
 const NAME_CHARS: usize = 60;

@@ -5,9 +5,9 @@ use reqwest::StatusCode;
 
 use super::tables::Ticket;
 use super::text::{Subject, Text};
+use crate::alert::AlertKey;
 use crate::time::Time;
 use crate::upstream::http::Once;
-use crate::upstream::name::AlertKey;
 use crate::upstream::{HttpError, Reply};
 
 /// On every ticket that vulnlake looks after, so that one listing finds them all.

@@ -1,11 +1,4 @@
-//! How GitHub tells its things apart.
-
-/// An alert, whatever its repository is called.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct AlertKey {
-    pub repository_id: i64,
-    pub alert_number: i64,
-}
+//! The names of organisations and repositories, as GitHub compares them.
 
 /// An organisation's name, in lower case, since GitHub ignores case. It is safe in a path.
 pub fn organization(text: &str) -> Result<String, String> {

@@ -8,6 +8,7 @@ use chrono::TimeDelta;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::alert::AlertKey;
 use crate::alert::repository::{REPOSITORY, Sighting};
 use crate::alert::sync_tables::{MEMO, Memo};
 use crate::alert::tables::{OBSERVATION, Observation};
@@ -15,7 +16,6 @@ use crate::alert::{Envelope, Kind};
 use crate::digest;
 use crate::query::Session;
 use crate::time::{self, Time};
-use crate::upstream::name::AlertKey;
 use crate::upstream::repository::Repository;
 
 /// GitHub archives an alert two years after it closed. A week less allows for how it counts them.

@@ -12,13 +12,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::known::{Gist, Known, Observed};
+use crate::alert::AlertKey;
 use crate::alert::repository::{REPOSITORY, Sighting};
 use crate::alert::sync_tables::{GAP, Gap, MEMO, MEMO_RETRACTION, Memo};
 use crate::alert::{Hosts, Kind, ObservationWriter};
 use crate::lake::{Lake, Snapshot, Transaction, new_versions};
 use crate::query::Session;
 use crate::time::{self, Time};
-use crate::upstream::name::AlertKey;
 use crate::upstream::repository::Repository;
 use crate::upstream::tables::{ATTEMPT, AttemptRow};
 
@@ -149,24 +149,23 @@ impl Ledger {
     }
 
     pub async fn commit(&mut self) -> Result<()> {
-        loop {
-            let mut transaction = self.lake.begin("dependabot").await?;
-            self.hosts.claim(&mut transaction)?;
+        let lake = self.lake.clone();
+        let write = async |transaction: &mut Transaction| {
+            self.hosts.claim(transaction)?;
             if transaction.property(LAST_COMMIT) != self.last_commit.as_deref() {
                 self.read(transaction.base().untracked()).await?;
             }
-            let mark = self.write(&mut transaction)?;
-            if transaction.commit().await?.is_settled() {
-                let Pending { observations, memos, .. } = std::mem::take(&mut self.pending);
-                for (observed, _) in observations {
-                    *self.stored.entry(observed.kind.name()).or_default() += 1;
-                }
-                self.known.memos.extend(memos);
-                self.last_commit = mark.or(self.last_commit.take());
-                self.committed_at = Instant::now();
-                return Ok(());
-            }
+            self.write(transaction)
+        };
+        let (mark, _) = lake.transact("dependabot", write).await?;
+        let Pending { observations, memos, .. } = std::mem::take(&mut self.pending);
+        for (observed, _) in observations {
+            *self.stored.entry(observed.kind.name()).or_default() += 1;
         }
+        self.known.memos.extend(memos);
+        self.last_commit = mark.or(self.last_commit.take());
+        self.committed_at = Instant::now();
+        Ok(())
     }
 
     /// Gives the new value of [`LAST_COMMIT`], if it writes anything that a rival must know of.

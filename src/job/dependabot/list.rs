@@ -10,10 +10,10 @@ use url::Url;
 
 use super::known::{Known, Observed};
 use super::{Job, Target};
+use crate::alert::AlertKey;
 use crate::alert::Kind;
 use crate::digest;
 use crate::upstream::github::{GitHub, PAGE_SIZE};
-use crate::upstream::name::AlertKey;
 use crate::upstream::repository::Repository;
 
 /// A page as it was last received.

@@ -29,13 +29,13 @@ pub use self::target::DependabotConfig;
 use self::target::Target;
 use super::fold_alerts::fold_alerts;
 use super::sync::summary::Summary;
+use crate::alert::AlertKey;
 use crate::alert::Kind;
 use crate::job::config::Config;
 use crate::lake::Lake;
 use crate::text::grouped;
 use crate::upstream::github::GitHub;
 use crate::upstream::http::Http;
-use crate::upstream::name::AlertKey;
 
 const SOURCE: &str = "dependabot";
 

@@ -6,9 +6,9 @@ use reqwest::StatusCode;
 use super::fault::{Unreadable, reason};
 use super::known::{KnownAlert, Observed};
 use super::ledger::Ledger;
+use crate::alert::AlertKey;
 use crate::alert::Kind;
 use crate::upstream::github::GitHub;
-use crate::upstream::name::AlertKey;
 use crate::upstream::repository::{self, Repository};
 use crate::upstream::{HttpError, Reply};
 

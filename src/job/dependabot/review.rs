@@ -11,10 +11,10 @@ use super::known::{KnownAlert, Observed};
 use super::probe::{Answer, Probe, glance};
 use super::round::Walk;
 use super::{Job, Target};
+use crate::alert::AlertKey;
 use crate::alert::Kind;
 use crate::time::{self, Time};
 use crate::upstream::github::GitHub;
-use crate::upstream::name::AlertKey;
 use crate::upstream::repository::{self, Repository};
 
 const ARCHIVED: &str = "the repository is archived";

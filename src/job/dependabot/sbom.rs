@@ -20,7 +20,7 @@ use crate::inventory::tables::TRACKED;
 use crate::job::config::Config;
 use crate::job::inventory::{Edit, NewSbom};
 use crate::job::sync::summary::Summary;
-use crate::lake::Lake;
+use crate::lake::{Lake, Transaction};
 use crate::query::Session;
 use crate::text::grouped;
 use crate::upstream::github::GitHub;
@@ -66,13 +66,8 @@ pub async fn sync(lake: &Lake, config: &Config, http: &Http, progress: &Progress
         walk.errors.extend(error);
         walks.push(walk);
     }
-    loop {
-        let transaction = lake.begin("sync").await?;
-        transaction.put(&ATTEMPT, walks.iter().map(|walk| round.attempt(walk, walk.errors.is_empty())))?;
-        if transaction.commit().await?.is_settled() {
-            break;
-        }
-    }
+    let attempts = || walks.iter().map(|walk| round.attempt(walk, walk.errors.is_empty()));
+    lake.transact("sync", async |transaction| transaction.put(&ATTEMPT, attempts())).await?;
     let stored = walks.iter().map(|walk| walk.stored_count).sum();
     let remark = job.without_graph.first().map(|first| {
         format!(
@@ -127,9 +122,8 @@ impl Job<'_> {
         let mut edit = Edit { sboms, ..Edit::default() };
         let mut hosts = Hosts::default();
         repositories.iter().filter_map(Repository::host).for_each(|host| hosts.insert(host));
-        loop {
-            let mut transaction = self.lake.begin("inventory").await?;
-            hosts.claim(&mut transaction)?;
+        let store = async |transaction: &mut Transaction| {
+            hosts.claim(transaction)?;
             let sql = "select project.project, status, project.repository_id, file_name
                        from stored.project inner join stored.sbom_file on project.sbom_id = sbom_file.sbom_id";
             let projects: Vec<Project> = Session::new(self.lake, transaction.base())?.rows(sql, &[]).await?;
@@ -151,11 +145,10 @@ impl Job<'_> {
                 };
                 old.is_none_or(|old| old.file_name.as_ref() != Some(&new.file.name))
             });
-            edit.apply(&mut transaction).await?;
-            if transaction.commit().await?.is_settled() {
-                return Ok(edit.sboms.len() as u64);
-            }
-        }
+            edit.apply(transaction).await
+        };
+        self.lake.transact("inventory", store).await?;
+        Ok(edit.sboms.len() as u64)
     }
 }
 

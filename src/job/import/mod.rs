@@ -45,7 +45,7 @@ pub async fn import(lake: &Lake, inputs: Vec<Input>, progress: Arc<Progress>) ->
         if attempt.is_settled() {
             return Ok(Report { commit: attempt.number(), ..report });
         }
-        tracing::info!("another writer changed the same tables; computing again");
+        tracing::debug!("another writer changed the same tables; computing again");
     }
 }
 

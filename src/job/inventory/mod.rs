@@ -57,20 +57,9 @@ pub struct Report {
 
 impl Edit {
     pub async fn commit(&self, lake: &Lake) -> Result<Report> {
-        loop {
-            let mut transaction = lake.begin("inventory").await?;
-            let findings = match self.apply(&mut transaction).await {
-                Ok(findings) => findings,
-                Err(error) => {
-                    transaction.abandon().await;
-                    return Err(error);
-                }
-            };
-            let attempt = transaction.commit().await?;
-            if attempt.is_settled() {
-                return Ok(Report { commit: attempt.number(), findings });
-            }
-        }
+        let (findings, commit) =
+            lake.transact("inventory", async |transaction| self.apply(transaction).await).await?;
+        Ok(Report { commit, findings })
     }
 
     /// Puts the edit into `transaction`, to which the caller may add rows of its own.

@@ -53,8 +53,7 @@ impl NewStatements {
         }
         let project = self.project.as_deref().unwrap_or(ALL_PROJECTS);
         let batches = read_files(base, [project]).await?;
-        let (current, stored_count) =
-            (current_files(&batches)?, batches.iter().map(RecordBatch::num_rows).sum::<usize>());
+        let (current, stored_count) = (current_files(&batches)?, column::row_count(&batches));
         let is_stored =
             |name, bytes| current.iter().any(|old| old.file_name == name && old.raw_bytes == bytes);
         let given = self.files.iter().map(|new| (new.name(), Some(new.file.bytes.as_slice())));

@@ -132,7 +132,7 @@ pub async fn reprocess(lake: &Lake, options: Options) -> Result<Report> {
             }
             return Ok(Report { commit: attempt.number(), ..report });
         }
-        tracing::info!("another writer changed the same tables; computing again");
+        tracing::debug!("another writer changed the same tables; computing again");
     }
 }
 

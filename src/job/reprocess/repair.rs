@@ -7,9 +7,8 @@ use crate::advisory::tables::{
     AFFECTED, CANONICAL, CANONICAL_RETRACTION, CHANGE, MEMBER, RECORD, RECORD_RETRACTION, SET_ASIDE,
     SIGNAL_RETRACTION,
 };
-use crate::alert::tables::{
-    FOLD_RETRACTION, FOLDED_ENDING, FOLDED_NAME, FOLDED_REPEAT, FOLDED_STATE, FOLDED_TRANSITION,
-};
+use crate::alert::fold;
+use crate::alert::tables::FOLD_RETRACTION;
 use crate::inventory::tables::{
     COMPONENT, FINDING, FINDING_RETRACTION, PROJECT, PROJECT_RETRACTION, RULE, TRANSITION,
 };
@@ -27,7 +26,7 @@ pub enum Remedy {
     None,
 }
 
-/// The tables whose current rows `reprocess` computes again.
+/// The tables whose current rows `reprocess` computes again, beside the folded ones.
 static REBUILT: &[&Table] = &[
     &RECORD,
     &AFFECTED,
@@ -45,11 +44,6 @@ static REBUILT: &[&Table] = &[
     &LOG_ENTRY,
     &kept::ITEM,
     &kept::ITEM_RETRACTION,
-    &FOLDED_REPEAT,
-    &FOLDED_STATE,
-    &FOLDED_TRANSITION,
-    &FOLDED_ENDING,
-    &FOLDED_NAME,
     &FOLD_RETRACTION,
 ];
 /// A finding's state is history too: it says when the finding opened, and why it ended.
@@ -58,7 +52,8 @@ static HISTORY: &[&Table] = &[&CHANGE, &FINDING, &TRANSITION];
 pub fn remedy(file: &DataFile) -> Remedy {
     let is_among = |tables: &[&Table]| tables.iter().any(|table| table.name == file.table);
     let is_past = file.merged.is_some_and(|merged| merged.past_since.is_some());
-    match (is_among(REBUILT), is_among(HISTORY)) {
+    let is_folded = fold::all().any(|folded| folded.table.name == file.table);
+    match (is_among(REBUILT) || is_folded, is_among(HISTORY)) {
         (true, _) if !is_past => Remedy::Rebuild,
         (false, false) => Remedy::None,
         _ => Remedy::Abandon,

@@ -12,6 +12,7 @@ use super::outbox::{Delivery, Inbox, Message};
 use super::state::State;
 use crate::input::{self, Input};
 use crate::job::import::Staged;
+use crate::lake::Transaction;
 use crate::lake::{self, Lake};
 use crate::upstream::Body;
 use crate::upstream::tables::{self, Finding};
@@ -65,12 +66,12 @@ impl Committer {
         }
         let mut carriers: Vec<_> = deliveries.iter().filter(|delivery| delivery.payload.is_some()).collect();
         let mut staged = self.stage(&mut carriers).await?;
-        loop {
-            let (mut transaction, mut books) = (self.lake.begin("sync").await?, self.books.clone());
+        let enter = async |transaction: &mut Transaction| {
+            let mut books = self.books.clone();
             if let Some(staged) = &mut staged {
-                let report = staged.apply(&mut transaction).await?;
+                let report = staged.apply(transaction).await?;
                 transaction.put(&tables::HOLD, books.enter_import(&carriers, &report, &self.state))?;
-                books.enter_drift(&mut transaction, &carriers, &report).await?;
+                books.enter_drift(transaction, &carriers, &report).await?;
             }
             let mut rows = Vec::new();
             for delivery @ Delivery { attempt, notes, end, .. } in &deliveries {
@@ -84,12 +85,10 @@ impl Committer {
             transaction
                 .put(&tables::NVD_CHANGE, deliveries.iter().flat_map(|delivery| delivery.changes.clone()))?;
             transaction.put(&tables::FINDING, findings.clone())?;
-            if transaction.commit().await?.is_settled() {
-                self.books = books;
-                return Ok(());
-            }
-            tracing::debug!("another writer changed the same tables; computing again");
-        }
+            anyhow::Ok(books)
+        };
+        (self.books, _) = self.lake.transact("sync", enter).await?;
+        Ok(())
     }
 
     /// Reads the payloads. One that cannot be read fails its own attempt, and is taken out of `carriers`.

@@ -33,7 +33,7 @@ impl Stamps {
             .0
             .iter()
             .flat_map(|batch| batch.column(1).as_primitive::<TimestampMicrosecondType>().values());
-        let mut by_id = HashMap::with_capacity(self.0.iter().map(RecordBatch::num_rows).sum());
+        let mut by_id = HashMap::with_capacity(crate::column::row_count(&self.0));
         by_id.extend(
             texts(&self.0, 0).zip(stamps.map(|&at| Time::from_timestamp_micros(at).unwrap_or_default())),
         );

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::lake::{Lake, Snapshot, VERSION, new_versions};
+use crate::alert::AlertKey;
+use crate::lake::{Lake, Snapshot, Transaction, VERSION, new_versions};
 use crate::query::Session;
 use crate::ticket::config::TicketsConfig;
 use crate::ticket::tables::{POLICY, POLICY_RETRACTION, Policy, System, TICKET, TICKET_RETRACTION, Ticket};
-use crate::upstream::name::AlertKey;
 use crate::{column, digest, time};
 
 const POLICY_PROPERTY: &str = "ticket_policy";
@@ -95,16 +95,14 @@ pub async fn store_policy(lake: &Lake, session: &Session, config: &TicketsConfig
     if session.snapshot().properties.get(POLICY_PROPERTY) == Some(&stamp) {
         return Ok(());
     }
-    loop {
-        let mut transaction = lake.begin("tickets").await?;
+    let store = async |transaction: &mut Transaction| {
         for batch in session.at(transaction.base()).read(&POLICY, &[VERSION], None).await? {
             transaction.retract(&POLICY_RETRACTION, column::ints(&batch, VERSION)?.values().to_vec())?;
         }
         let version = new_versions();
         transaction.put(&POLICY, policies.clone().map(|policy| Policy { version, ..policy }))?;
         transaction.set_property(POLICY_PROPERTY, &stamp);
-        if transaction.commit().await?.is_settled() {
-            return Ok(());
-        }
-    }
+        Ok(())
+    };
+    lake.transact("tickets", store).await.map(drop)
 }

@@ -6,13 +6,13 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 
 use super::ledger::{Ledger, store_policy};
+use crate::alert::AlertKey;
 use crate::job::alerts::repository_id;
 use crate::lake::Lake;
 use crate::query::Session;
 use crate::ticket::config::TicketsConfig;
 use crate::ticket::links::Link;
 use crate::ticket::tables::{State, Status, Ticket};
-use crate::upstream::name::AlertKey;
 
 #[derive(Debug, Default)]
 pub struct Linked {

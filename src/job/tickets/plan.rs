@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::alert::AlertKey;
 use crate::lake::row::Rows;
 use crate::query::Session;
 use crate::ticket::config::TicketsConfig;
 use crate::ticket::tables::{State, System};
 use crate::ticket::text::Subject;
-use crate::upstream::name::AlertKey;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
