@@ -3,20 +3,6 @@
 --   finding_id: The finding.
 --   version: The package's version.
 --   lake_commit: The commit that made the change. NULL for an expiry that no commit has passed over yet.
-with transitions as (
-    select
-        finding_id, project, purl, ecosystem, package_name, package_version, canonical_id,
-        from_status, to_status, reason, changed_at, lake_commit
-    from stored.finding_transition
-    union all
-    select
-        finding_id, project, purl, ecosystem, package_name, package_version, canonical_id,
-        'suppressed' as from_status, 'open' as to_status, 'expired' as reason, suppressed_until as changed_at,
-        null as lake_commit
-    from stored.finding_state
-    where suppressed_until <= now()
-)
-
 select
     to_hex(finding_id) as finding_id,
     project,
@@ -30,4 +16,4 @@ select
     reason,
     changed_at,
     lake_commit
-from transitions
+from finding_change

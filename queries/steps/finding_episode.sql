@@ -13,13 +13,13 @@ with changes as (
         finding_state.status = 'withdrawn' as is_withdrawn,
         to_status,
         reason,
-        finding_history.lake_commit,
-        -- A finding that was split from another was first seen when that one was.
-        case when reason = 'split' then finding_state.first_seen_at else changed_at end as changed_at,
+        finding_change.lake_commit,
+        -- A finding that was split from another has been open for as long as that one.
+        case when reason = 'split' then finding_change.opened_at else changed_at end as changed_at,
         coalesce(from_status, 'fixed') in ('fixed', 'withdrawn') and to_status in ('open', 'suppressed') as is_start,
         from_status in ('open', 'suppressed') and to_status in ('fixed', 'withdrawn') as is_end
-    from finding_history
-    inner join stored.finding_state on finding_history.finding_id = to_hex(finding_state.finding_id)
+    from finding_change
+    inner join stored.finding_state on finding_change.finding_id = finding_state.finding_id
 ),
 
 tallies as (

@@ -148,8 +148,11 @@ async fn add(context: &Context, args: Add) -> Result<Exit> {
         let head = context.lake.head().await?;
         for new in &edit.sboms {
             note_unchecked(&Coverage::new(&new.project, &new.sbom.components, &head, |_| None), false);
-            if new.sbom.components.is_empty() {
-                note(&format!("{}: the SBOM lists no component", new.project));
+            if new.sbom.components.iter().all(|component| component.known_as.is_none()) {
+                note(&format!(
+                    "{}: the SBOM lists no component that can be checked, so it ends no finding; `inventory remove` does",
+                    new.project
+                ));
             }
         }
     }

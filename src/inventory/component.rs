@@ -141,6 +141,10 @@ impl Component {
         (self.ecosystem.as_deref(), &self.name, self.version.as_deref().map(without_v))
     }
 
+    pub(super) fn names_its_source(&self) -> bool {
+        self.known_as.as_ref().is_some_and(|known| known.name != self.name)
+    }
+
     /// The purl, or else the name and version.
     pub fn label(&self) -> String {
         match (&self.purl, &self.version) {

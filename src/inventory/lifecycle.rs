@@ -260,6 +260,7 @@ impl<'a> Finding<'a> {
             to_status: to,
             reason,
             changed_at: time,
+            opened_at: self.opened_at,
         }
     }
 }

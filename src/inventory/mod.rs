@@ -3,6 +3,7 @@
 pub mod component;
 mod distro;
 pub mod document;
+pub mod doubt;
 pub mod functions;
 pub mod lifecycle;
 pub mod purl;

@@ -68,6 +68,11 @@ impl<'a> ComponentRow<'a> {
         }))
     }
 
+    /// Whether advisories know it by another name: that of a distro's source package.
+    pub fn names_its_source(&self) -> bool {
+        self.lookup_name.is_some_and(|name| name != self.package_name)
+    }
+
     /// None if there is nothing to look up.
     pub fn release(&self) -> Option<Release<'a>> {
         Some(Release {

@@ -260,5 +260,7 @@ row! {
         reason: &'a str => Category,
         /// When the status changed.
         changed_at: Time => Category,
+        /// When the finding had last opened, as of this change.
+        opened_at: Time => Category,
     }
 }

@@ -66,7 +66,14 @@ impl Sbom {
         };
         let system = contents.systems.iter().all_equal_value().ok().map(String::as_str);
         let all = contents.listed.iter().map(|listed| Component::new(listed, system)).collect_vec();
-        let components = all.iter().unique_by(|component| component.identity()).cloned().collect();
+        // A merged SBOM may list a distro package both with its source package and without.
+        let mut fullest = HashMap::default();
+        for component in all.iter().filter(|component| component.names_its_source()) {
+            fullest.entry(component.identity()).or_insert(component);
+        }
+        let firsts = all.iter().unique_by(|component| component.identity());
+        let components =
+            firsts.map(|first| (*fullest.get(&first.identity()).unwrap_or(&first)).clone()).collect();
         let references = contents.listed.into_iter().zip(all);
         let references =
             references.filter_map(|(listed, component)| listed.reference.zip(component.purl)).collect();

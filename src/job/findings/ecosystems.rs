@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::added;
@@ -69,13 +70,13 @@ pub async fn learn(transaction: &mut Transaction, after: &Session) -> Result<()>
         added(after, &AFFECTED, &[VERSION, "ecosystem"]),
         added(after, &RECORD, &[VERSION, "modified_at", "published_at", "fetched_at"]),
     )?;
-    let mut releases = foldhash::HashSet::default();
-    let mut only_ecosystem: HashMap<i64, Option<&str>> = HashMap::default();
+    let mut bases = HashMap::default();
+    let mut only_ecosystem: HashMap<i64, Option<&str>> = HashMap::with_capacity(column::row_count(&records));
     for batch in &entries {
         let named = column::ints(batch, VERSION)?.values().iter().zip(column::texts(batch, "ecosystem")?);
-        for (record, ecosystem) in named.filter_map(|(record, ecosystem)| Some((*record, ecosystem?))) {
-            releases.insert(ecosystem);
-            let base = base_ecosystem(ecosystem);
+        for (record, ecosystem) in named.filter_map(|(record, ecosystem)| Some((*record, ecosystem?))).dedup()
+        {
+            let base = *bases.entry(ecosystem).or_insert_with(|| base_ecosystem(ecosystem));
             only_ecosystem.entry(record).or_insert(Some(base)).take_if(|only| *only != base);
         }
     }
@@ -92,7 +93,7 @@ pub async fn learn(transaction: &mut Transaction, after: &Session) -> Result<()>
             *newest = time.max(*newest);
         }
     }
-    let releases: BTreeSet<_> = releases.into_iter().map(normal_ecosystem).collect();
+    let releases: BTreeSet<_> = bases.into_keys().map(normal_ecosystem).collect();
     for release in releases.iter().filter(|release| release.contains(':')) {
         transaction.set_property(&format!("{NAMED}{release}"), "");
     }

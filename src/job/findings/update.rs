@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::{matcher, successors};
 use crate::advisory::tables::CANONICAL;
 use crate::column;
+use crate::inventory::doubt::Doubts;
 use crate::inventory::lifecycle::{
     Changes, Circumstances, Departure, FIXED, Matches, OPEN, Presence, SUPPRESSED, WITHDRAWN,
 };
@@ -57,14 +58,15 @@ struct Slot<'a> {
     stored: Vec<Finding<'a>>,
 }
 
-type Package<'a> = (&'a str, Option<&'a str>, &'a str);
-
-fn package<'a>(component: &ComponentRow<'a>) -> Package<'a> {
-    (component.project, component.ecosystem, component.package_name)
+impl<'a> Slot<'a> {
+    /// The component, as a finding that has not ended knows it.
+    fn open(&self) -> Option<ComponentRow<'a>> {
+        self.stored.iter().find(|one| one.closed_at.is_none()).map(Finding::component)
+    }
 }
 
-fn place<'a>(component: &ComponentRow<'a>) -> (Package<'a>, Option<&'a str>) {
-    (package(component), component.package_version.map(without_v))
+fn place<'a>(component: &ComponentRow<'a>) -> (&'a str, Option<&'a str>, &'a str, Option<&'a str>) {
+    (component.project, component.ecosystem, component.package_name, component.package_version.map(without_v))
 }
 
 /// Matches every project again, against the lake as `transaction` leaves it.
@@ -109,12 +111,24 @@ pub async fn update(
         let finding = finding?;
         slots.entry(place(&finding.component())).or_default().stored.push(finding);
     }
-    // An SBOM that stops saying which version it has does not show that the old one is gone.
-    let unversioned: HashSet<Package> =
-        components.iter().filter(|one| one.release().is_none()).map(package).collect();
-    for ((package, _), slot) in &mut slots {
-        if matches!(reach, Reach::Packages(_)) || unversioned.contains(package) {
-            slot.component = slot.stored.iter().find(|one| one.closed_at.is_none()).map(Finding::component);
+    let removed: HashSet<&str> = match reach {
+        Reach::Packages(_) => HashSet::default(),
+        Reach::Projects(all) => {
+            all.iter().filter(|one| one.status == REMOVED).map(|one| one.project.as_str()).collect()
+        }
+    };
+    let doubts = Doubts::of(&components);
+    for slot in slots.values_mut() {
+        slot.component = slot.open().filter(|open| match reach {
+            Reach::Packages(_) => true,
+            Reach::Projects(_) => !removed.contains(open.project) && doubts.may_ship(open),
+        });
+    }
+    for component in components.iter().filter(|component| component.release().is_some()) {
+        if let Some(slot) = slots.get_mut(&place(component)) {
+            // An SBOM that stops naming the source package does not show that it was another.
+            let better = slot.open().filter(|open| open.names_its_source() && !component.names_its_source());
+            slot.component = better.or(Some(*component));
         }
     }
 
@@ -123,10 +137,8 @@ pub async fn update(
     let matches = matcher::find(lookup, releases).await?;
     let matches_of = |component| ComponentRow::release(&component).and_then(|release| matches.get(&release));
     for component in components.iter().filter(|component| component.release().is_some()) {
-        if let Some(slot) = slots.get_mut(&place(component)) {
-            slot.component = Some(*component);
-        } else if matches_of(*component).is_some_and(|matches| !matches.hits.is_empty()) {
-            slots.insert(place(component), Slot { component: Some(*component), stored: Vec::new() });
+        if matches_of(*component).is_some_and(|matches| !matches.hits.is_empty()) {
+            slots.entry(place(component)).or_insert(Slot { component: Some(*component), stored: Vec::new() });
         }
     }
 
@@ -139,16 +151,10 @@ pub async fn update(
     };
     let rules: Vec<Rule> = lookup.read_rows(&RULE, concerned).await?;
     let at = Circumstances { now: time::now(), rules: Rules::new(&rules), ids: &ids, successors };
-    let removed: HashSet<&str> = match reach {
-        Reach::Packages(_) => HashSet::default(),
-        Reach::Projects(all) => {
-            all.iter().filter(|one| one.status == REMOVED).map(|one| one.project.as_str()).collect()
-        }
-    };
     let mut slots = slots.into_iter().collect_vec();
     slots.par_sort_unstable_by_key(|(place, _)| *place);
     let mut changes = Changes::new(new_versions());
-    for (((project, ..), _), slot) in &slots {
+    for ((project, ..), slot) in &slots {
         let presence = match slot.component.and_then(|component| Some((component, matches_of(component)?))) {
             Some((component, matches)) => Presence::Shipped(component, matches),
             None if removed.contains(project) => Presence::Gone(Departure::ProjectRemoved),
