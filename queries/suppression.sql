@@ -1,6 +1,7 @@
 -- suppression: the VEX statements and ignore entries that are stored now: who said what, why, and until when.
 -- Grain: one row per statement, vulnerability id and package.
 --   project: The project that the statement is for. NULL for all projects.
+--   stated_reason: The reason that the statement gives.
 --   version: The version that it is limited to.
 select
     nullif(project, '') as project,
@@ -11,7 +12,7 @@ select
     status,
     is_suppressing,
     author,
-    reason,
+    reason as stated_reason,
     stated_at,
     expires_at,
     file_name

@@ -141,7 +141,7 @@ pub fn read_webhook<'a>(text: &'a str, row: &mut Observation<'a>) -> Result<()> 
     row.action_name = action;
     // An observation log need not name the event, and `security_advisory` has a `withdrawn` action too.
     let alert = match alert.filter(|alert| alert.rule.is_none()) {
-        None if row.event_name.is_none() => return Ok(()),
+        None if row.event_name.is_none() && row.alert_number.is_none() => return Ok(()),
         alert => alert.context("the payload has no `alert`")?,
     };
     row.event_name = Some(ALERT_EVENT.into());

@@ -31,6 +31,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use parquet::errors::ParquetError;
 use tracing_subscriber::EnvFilter;
 
 use crate::job::config::Config;
@@ -151,6 +152,9 @@ pub fn main() -> ExitCode {
         Ok(exit) => exit,
         Err(error) => {
             note(&format!("error: {}", explain(&error)));
+            if error.chain().any(|cause| cause.is::<ParquetError>() || cause.is::<Box<ParquetError>>()) {
+                note("a file of the lake may be damaged; `vulnlake verify` says which, and what can be done");
+            }
             Exit::SomethingFailed
         }
     } as u8)

@@ -4,7 +4,6 @@
 //! also records, for each table, the sum of the SHA-256 of every row up to some commit. That does
 //! not depend on which files hold the rows, and once in the log it is covered by the chain.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -15,7 +14,7 @@ use crate::column;
 use crate::digest::{sha256, short};
 use crate::lake::{DataFile, LAKE_COMMIT, Lake, Snapshot, Table, Transaction};
 use crate::query::commit_log::LOG_ENTRY;
-use crate::query::{catalog, stable_encoder};
+use crate::query::{catalog, named_encoder};
 
 const PREFIX: &str = "seal/";
 const PARALLEL_FILES: usize = 8;
@@ -57,32 +56,25 @@ pub struct Seal {
 }
 
 impl Seal {
-    pub fn of(properties: &BTreeMap<String, String>, table: &Table) -> Option<Self> {
-        let (through, sum) = properties.get(&format!("{PREFIX}{}", table.name))?.split_once(':')?;
+    /// The seal in `then`, if it holds in `now`. One from before a loss counts rows that are gone.
+    pub fn of(then: &Snapshot, table: &Table, now: &Snapshot) -> Option<Self> {
+        let (through, sum) = then.properties.get(&format!("{PREFIX}{}", table.name))?.split_once(':')?;
         let (high, low) = sum.split_at_checked(32)?;
         let half = |digits| u128::from_str_radix(digits, 16).ok();
-        Some(Self { through: through.parse().ok()?, sum: Sum([half(high)?, half(low)?]) })
+        let through = through.parse().ok().filter(|through| *through >= now.lost_at(table))?;
+        Some(Self { through, sum: Sum([half(high)?, half(low)?]) })
     }
 }
 
-/// Each row's commit and hash. A NULL adds nothing, so a column that is added later changes no seal.
+/// Each row's commit and hash.
 pub fn row_hashes(table: &Table, batch: &RecordBatch) -> Result<Vec<(u64, Sum)>> {
     let skipped = bodies(table).map_or(&[][..], |bodies| bodies.columns);
-    let mut columns = BTreeMap::new();
-    for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        if !skipped.contains(&field.name().as_str()) {
-            columns.insert(field.name(), (column.nulls(), stable_encoder(column)?));
-        }
-    }
+    let names = batch.schema_ref().fields().iter().map(|field| field.name().as_str());
+    let encode = named_encoder(names.zip(batch.columns()).filter(|(name, _)| !skipped.contains(name)))?;
     let mut bytes = Vec::new();
     let hash = |(row, commit): (usize, &i64)| {
         bytes.clear();
-        for (name, (_, encode)) in
-            columns.iter().filter(|(_, (nulls, _))| nulls.is_none_or(|nulls| nulls.is_valid(row)))
-        {
-            bytes.extend_from_slice(name.as_bytes());
-            encode(row, &mut bytes);
-        }
+        encode(row, &mut bytes);
         let digest = sha256(&bytes);
         (commit.cast_unsigned(), Sum([short(&digest), short(&digest[16..])]))
     };
@@ -114,10 +106,7 @@ async fn sum_after(lake: Lake, table: &'static Table, file: Arc<DataFile>, after
 /// itself, so this need not conflict with anything.
 pub async fn extend(transaction: &mut Transaction, snapshot: &Snapshot) -> Result<()> {
     for table in tables() {
-        // A seal from before a loss counts rows that are gone, so the next one starts afresh.
-        let mut seal = Seal::of(&snapshot.properties, table)
-            .filter(|seal| seal.through >= snapshot.lost_at(table))
-            .unwrap_or_default();
+        let mut seal = Seal::of(snapshot, table, snapshot).unwrap_or_default();
         if snapshot.changed_at(table.name) <= seal.through {
             continue;
         }

@@ -19,6 +19,14 @@ pub fn entries(store: &Store, numbers: RangeInclusive<u64>) -> impl Stream<Item 
     stream::iter(numbers).map(read).buffered(READ_AHEAD as usize)
 }
 
+impl Snapshot {
+    /// For the newest commit, and the number of an entry that was listed before it was read.
+    pub(super) fn reaches(&self, listed: u64) -> Result<()> {
+        let cause = || format!("it is missing, and the log goes on to commit {listed}");
+        if self.number >= listed { Ok(()) } else { Err(log::corrupt(&entry_path(self.number + 1), cause())) }
+    }
+}
+
 impl Lake {
     /// The lake as it stood at commit `number`.
     pub async fn as_of(&self, number: u64) -> Result<Arc<Snapshot>> {
@@ -55,13 +63,20 @@ impl Lake {
         Ok(snapshot)
     }
 
-    /// The highest number that any entry has, even beyond a gap. This lists the whole log.
-    pub async fn last_listed(&self) -> Result<u64> {
+    /// Fails if the log goes on beyond a gap. Reading it entry by entry notices only short ones.
+    pub async fn check_no_gap(&self) -> Result<()> {
+        let listed = self.last_listed(self.last_seen().await?.number).await?;
+        if listed > 0 { self.head().await?.reaches(listed) } else { Ok(()) }
+    }
+
+    /// The highest number above `after` that any entry has, or else 0.
+    pub(super) async fn last_listed(&self, after: u64) -> Result<u64> {
         let folder = entry_path(0).parent();
         let number = |name: &str| name.strip_suffix(".json")?.parse::<u64>().ok();
-        let last = self.store().list(folder.as_ref()).try_fold(0, |last, found| {
-            std::future::ready(Ok(found.location.filename().and_then(number).unwrap_or(0).max(last)))
-        });
+        let last =
+            self.store().list_with_offset(folder.as_ref(), &entry_path(after)).try_fold(0, |last, found| {
+                std::future::ready(Ok(found.location.filename().and_then(number).unwrap_or(0).max(last)))
+            });
         Ok(last.await?)
     }
 }

@@ -24,6 +24,7 @@ mod writer;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures::future::try_join_all;
 use object_store::ObjectStoreExt;
@@ -59,6 +60,8 @@ struct Shared {
     tails: Option<Arc<Tails>>,
     location: String,
     head: Mutex<Option<Arc<Snapshot>>>,
+    /// The log is known to reach this commit.
+    least: AtomicU64,
     is_probed: OnceCell<()>,
 }
 
@@ -81,8 +84,11 @@ impl Lake {
     }
 
     fn of(store: Store, tails: Option<Arc<Tails>>, location: &str) -> Self {
-        let (head, is_probed) = Default::default();
-        Self(Arc::new(Shared { store, tails, location: location.into(), head, is_probed }), Arc::default())
+        let (head, least, is_probed) = Default::default();
+        Self(
+            Arc::new(Shared { store, tails, location: location.into(), head, least, is_probed }),
+            Arc::default(),
+        )
     }
 
     /// Every query through this handle and its clones gets `settings`.
@@ -120,7 +126,14 @@ impl Lake {
             Some(head) => head,
             none => {
                 width = 8;
-                none.insert(Arc::new(checkpoint::read(self.store()).await?.unwrap_or_default()))
+                let saved = checkpoint::read(self.store()).await?;
+                // A lake without a checkpoint is young, or was restored, perhaps in part.
+                if saved.is_none() {
+                    self.0
+                        .least
+                        .store(self.last_listed(0).await.map_err(|error| self.explained(error))?, Relaxed);
+                }
+                none.insert(Arc::new(saved.unwrap_or_default()))
             }
         };
         loop {
@@ -138,7 +151,9 @@ impl Lake {
             }
             width = match absent {
                 // An absent entry is the end of the log only if the one after it is absent too.
-                Some(absent) if !is_gap && absent as u64 + 1 < width => return Ok(head.clone()),
+                Some(absent) if !is_gap && absent as u64 + 1 < width => {
+                    return head.reaches(self.0.least.load(Relaxed)).map(|()| head.clone());
+                }
                 Some(_) => 2,
                 None => (width * 4).min(READ_AHEAD),
             };
@@ -222,9 +237,20 @@ impl Lake {
     }
 
     async fn check_store(&self) -> Result<()> {
-        match store::honours_create(self.store()).await? {
-            true => Ok(()),
-            false => Err(Error::UnsafeStore(self.location().into())),
+        match store::honours_create(self.store()).await {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Error::UnsafeStore(self.location().into())),
+            Err(error) => Err(self.explained(error)),
+        }
+    }
+
+    /// S3 says that a bucket is missing only inside the XML of a reply.
+    fn explained(&self, error: Error) -> Error {
+        match error.to_string().contains("<Code>NoSuchBucket</Code>") {
+            true => {
+                Error::Location { location: self.location().into(), cause: "there is no such bucket".into() }
+            }
+            false => error,
         }
     }
 

@@ -141,14 +141,17 @@ impl Transaction {
         }
     }
 
+    /// As this transaction has set it, else as it was before.
     pub fn property(&mut self, name: &str) -> Option<&str> {
         self.read_properties.push(name.into());
-        self.base.properties.get(name).map(String::as_str)
+        self.properties.get(name).or(self.base.properties.get(name)).map(String::as_str)
     }
 
     pub fn set_property(&mut self, name: &str, value: &str) {
         if self.base.properties.get(name).is_none_or(|old| old != value) {
             self.properties.insert(name.into(), value.into());
+        } else {
+            self.properties.remove(name);
         }
     }
 

@@ -2,7 +2,7 @@
 //! that the lake has recorded.
 
 use datafusion::common::ScalarValue;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use super::tables::Policy;
 use crate::lake::{Settings, Snapshot};
@@ -12,12 +12,22 @@ use crate::time::Time;
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sla {
+    #[serde(deserialize_with = "days")]
     critical: u16,
+    #[serde(deserialize_with = "days")]
     high: u16,
+    #[serde(deserialize_with = "days")]
     medium: u16,
+    #[serde(deserialize_with = "days")]
     low: u16,
+    #[serde(deserialize_with = "days")]
     unscored: u16,
+    #[serde(deserialize_with = "days")]
     kev: u16,
+}
+
+fn days<'de, D: Deserializer<'de>>(input: D) -> Result<u16, D::Error> {
+    u16::deserialize(input).map_err(|_| de::Error::custom("give a whole number of days, from 0 to 65535"))
 }
 
 impl Default for Sla {

@@ -1,5 +1,6 @@
 //! The SQL functions that vulnlake adds to DataFusion's.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryBuilder, StringBuilder};
@@ -66,8 +67,24 @@ fn hash_rows(columns: &[ArrayRef]) -> Result<ArrayRef> {
 
 pub type Encoder = Box<dyn Fn(usize, &mut Vec<u8>)>;
 
+/// Appends the name and value of each column that is not NULL, in the order of the names. So a column or a
+/// member that is added later changes no stored hash.
+pub fn named_encoder<'a>(columns: impl Iterator<Item = (&'a str, &'a ArrayRef)>) -> Result<Encoder> {
+    let columns = columns
+        .map(|(name, column)| Ok((name.to_owned(), (column.logical_nulls(), stable_encoder(column)?))));
+    let columns = columns.collect::<Result<BTreeMap<_, _>>>()?.into_iter().collect::<Vec<_>>();
+    Ok(Box::new(move |row, out| {
+        for (name, (nulls, encode)) in &columns {
+            if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+                out.extend_from_slice(name.as_bytes());
+                encode(row, out);
+            }
+        }
+    }))
+}
+
 /// Appends a value so that no two rows share their bytes. Stored hashes depend on this form.
-pub fn stable_encoder(column: &ArrayRef) -> Result<Encoder> {
+fn stable_encoder(column: &ArrayRef) -> Result<Encoder> {
     let nulls = column.logical_nulls();
     let value: Encoder = match column.data_type() {
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
@@ -93,10 +110,13 @@ pub fn stable_encoder(column: &ArrayRef) -> Result<Encoder> {
                 out.extend_from_slice(values.value(row));
             })
         }
-        DataType::Struct(_) => {
-            let fields =
-                column.as_struct().columns().iter().map(stable_encoder).collect::<Result<Vec<_>>>()?;
-            Box::new(move |row, out| fields.iter().for_each(|field| field(row, out)))
+        DataType::Struct(fields) => {
+            let names = fields.iter().map(|field| field.name().as_str());
+            let members = named_encoder(names.zip(column.as_struct().columns()))?;
+            Box::new(move |row, out| {
+                members(row, out);
+                out.push(2);
+            })
         }
         DataType::Int64 | DataType::Date32 | DataType::Timestamp(..) | DataType::Null => {
             let numbers = cast(column, &DataType::Int64)?.as_primitive::<Int64Type>().clone();

@@ -22,7 +22,7 @@ mod spill;
 mod statement;
 mod window;
 
-pub use self::functions::stable_encoder;
+pub use self::functions::named_encoder;
 pub use self::key_set::KeySet;
 pub use self::lineage::Lineage;
 pub use self::lookup::Lookup;

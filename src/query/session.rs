@@ -118,9 +118,8 @@ impl Session {
 
     /// Plans one statement, refusing any that would change something.
     pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
-        statement::check_text(sql)?;
         let state = self.state()?;
-        let plan = state.create_logical_plan(sql).await?;
+        let plan = state.statement_to_plan(statement::parse(&state, sql)?).await?;
         statement::check_read_only(&plan)?;
         Ok(DataFrame::new(state, plan))
     }

@@ -144,11 +144,26 @@ fn columns_that_share_a_name_are_told_apart() {
 }
 
 #[test]
+fn a_json_arrow_binds_before_a_comparison() {
+    let lake = MemoryLake::new();
+    let of = |columns: &str| format!(r#"select {columns} from (values ('{{"a": "b"}}', 1)) as t(j, n)"#);
+    let tests = "j ->> 'a' = 'b', 'b' = j ->> 'a', j ->> 'a' || 'x', j ->> 'z' is null, j ->> 'a' in ('b')";
+    assert_eq!(lake.rows(&of(tests)), ["true true bx true true"]);
+    assert_eq!(lake.rows(&of("* exclude (j), (j ->> 'a') = 'b'")), ["1 true"]);
+    assert_has(lake.query(&of("* exclude (j), j ->> 'a' = 'b'")).unwrap_err(), "put brackets");
+}
+
+#[test]
 fn a_long_chain_is_refused_and_a_long_list_is_not() {
     let lake = MemoryLake::new();
-    for link in [" + 1", " or true", " union all select 1"] {
-        assert_has(lake.query(&format!("select 1{}", link.repeat(20_000))).unwrap_err(), "the limit is 2000");
+    let links = [" + 1", " or true", " union all select 1", " ilike 'a'", " xor true", ".b"];
+    for (start, link) in
+        links.map(|link| ("select a", link)).into_iter().chain([("select 1 from kev", ", kev")])
+    {
+        assert_has(lake.query(&format!("{start}{}", link.repeat(20_000))).unwrap_err(), "the limit is 2000");
     }
+    let rows = format!("select count(t.a) from (values {}(1, null)) as t(a, b)", "(1, null), ".repeat(2500));
+    assert_eq!(lake.rows(&rows), ["2501"]);
     assert_eq!(lake.rows(&format!("select 'a' in ({}'a')", "'b or c', ".repeat(3000))), ["true"]);
 }
 

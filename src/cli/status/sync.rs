@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::Status;
 use crate::cli::note;
+use crate::job::sync::Source;
 use crate::job::sync::status::{self, SourceStatus};
 use crate::query::Session;
 use crate::text::grouped;
@@ -19,8 +20,14 @@ pub struct Staleness {
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     fail_stale: Option<Duration>,
     /// Check only these sources for --fail-stale
-    #[arg(long = "source", value_name = "SOURCE", value_delimiter = ',', requires = "fail_stale")]
-    sources: Vec<String>,
+    #[arg(
+        long = "source",
+        value_name = "SOURCE",
+        value_delimiter = ',',
+        requires = "fail_stale",
+        ignore_case = true
+    )]
+    sources: Vec<Source>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -78,14 +85,12 @@ fn row(source: &SourceStatus) -> [String; 3] {
 impl Staleness {
     fn is_matched(&self, synced: &[SourceStatus]) -> bool {
         let Some(limit) = self.fail_stale else { return false };
-        let all: Vec<_> = synced.iter().map(|source| source.source.clone()).collect();
-        let checked = if self.sources.is_empty() { &all } else { &self.sources };
-        let is_fresh = |name: &&String| {
-            synced
-                .iter()
-                .find(|source| source.source.eq_ignore_ascii_case(name))
-                .and_then(age)
-                .is_some_and(|age| age <= limit)
+        let checked: Vec<&str> = match &self.sources[..] {
+            [] => synced.iter().map(|source| source.source.as_str()).collect(),
+            named => named.iter().map(|source| source.name()).collect(),
+        };
+        let is_fresh = |name: &str| {
+            synced.iter().find(|source| source.source == name).and_then(age).is_some_and(|age| age <= limit)
         };
         let stale: Vec<_> = checked.iter().filter(|name| !is_fresh(name)).collect();
         if checked.is_empty() {

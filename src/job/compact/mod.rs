@@ -61,6 +61,8 @@ pub async fn compact(
     is_dry_run: bool,
 ) -> Result<Report> {
     let (head, mut report) = (lake.snapshot().await?, Report::default());
+    // The files of the commits beyond a gap would pass for leftovers.
+    lake.check_no_gap().await?;
     if is_dry_run {
         report.moved = merge::preview(&head);
     } else {

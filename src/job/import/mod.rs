@@ -43,6 +43,8 @@ pub async fn import(lake: &Lake, inputs: Vec<Input>, progress: Arc<Progress>) ->
         };
         let attempt = transaction.commit().await?;
         if attempt.is_settled() {
+            // Freeing an entry for each record takes a while, and a command is about to exit anyway.
+            tokio::task::spawn_blocking(move || drop(staged));
             return Ok(Report { commit: attempt.number(), ..report });
         }
         tracing::debug!("another writer changed the same tables; computing again");

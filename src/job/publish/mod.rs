@@ -182,7 +182,7 @@ pub async fn publish(
     report.written.sort_unstable();
     if !is_dry_run && !report.is_overtaken {
         // A table that is now left out must not linger, least of all with real names in it.
-        for name in config.exclude.iter().filter(|name| publisher.previous.tables.contains_key(*name)) {
+        for name in &config.exclude {
             match lake.store().delete(&place(&file_of(name))).await {
                 Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
                 Err(error) => return Err(error.into()),

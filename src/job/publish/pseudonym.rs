@@ -37,6 +37,9 @@ const HIDDEN_WORDS: &[&str] = &[
     "statement",
 ];
 
+/// Free text, where other columns with the word `reason` hold fixed words.
+const HIDDEN_COLUMNS: &[&str] = &["stated_reason", "suppressed_reason"];
+
 /// Members of nested columns bear the names that their standard gives, so they are listed one by one.
 const HIDDEN_MEMBERS: &[&str] =
     &["resources.name", "finding_info.src_url", "vulnerabilities.affected_packages.path"];
@@ -44,7 +47,7 @@ const HIDDEN_MEMBERS: &[&str] =
 fn is_hidden(path: &str) -> bool {
     match path.contains('.') {
         true => HIDDEN_MEMBERS.contains(&path),
-        false => path.split('_').any(|word| HIDDEN_WORDS.contains(&word)),
+        false => HIDDEN_COLUMNS.contains(&path) || path.split('_').any(|word| HIDDEN_WORDS.contains(&word)),
     }
 }
 

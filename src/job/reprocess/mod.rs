@@ -160,10 +160,11 @@ pub async fn rebuild(transaction: &mut Transaction, damage: &[Damage], options: 
         signals::rebuild(transaction, &before).await?;
     }
     end_stale_findings(transaction, &before).await?;
-    refresh(transaction, &before, Touched::default(), Cause::Reprocess).await?;
+    // The refresh updates findings, which a lost component or rule would end or reopen.
     if options.covers(Scope::Inventory) {
         inventory::rebuild(transaction, &before).await?;
     }
+    refresh(transaction, &before, Touched::default(), Cause::Reprocess).await?;
     findings::update_all(transaction).await?;
     if options.covers(Scope::Dependabot) {
         alerts::rebuild(transaction, &before, &mut report).await?;

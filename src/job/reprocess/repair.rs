@@ -10,7 +10,7 @@ use crate::advisory::tables::{
 use crate::alert::fold;
 use crate::alert::tables::FOLD_RETRACTION;
 use crate::inventory::tables::{
-    COMPONENT, FINDING, FINDING_RETRACTION, PROJECT, PROJECT_RETRACTION, RULE, TRANSITION,
+    COMPONENT, FINDING, FINDING_RETRACTION, PROJECT, PROJECT_RETRACTION, RULE, RULE_RETRACTION, TRANSITION,
 };
 use crate::job::compact::forget_log_copy;
 use crate::lake::{Damage, DataFile, Table, Transaction};
@@ -40,6 +40,7 @@ static REBUILT: &[&Table] = &[
     &COMPONENT,
     &PROJECT_RETRACTION,
     &RULE,
+    &RULE_RETRACTION,
     &FINDING_RETRACTION,
     &LOG_ENTRY,
     &kept::ITEM,
@@ -77,4 +78,26 @@ pub fn take_out(transaction: &mut Transaction, damage: &[Damage], may_abandon: b
         forget_log_copy(transaction);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lake::Role;
+    use crate::query::catalog;
+
+    #[test]
+    fn only_what_records_a_decision_needs_a_backup() {
+        let file = |table: &Table| -> DataFile {
+            let file =
+                serde_json::json!({"table": table.name, "path": "", "size": 0, "sha256": "", "rows": 0});
+            serde_json::from_value(file).unwrap()
+        };
+        let derived = catalog::tables().filter(|table| table.role == Role::Derived);
+        let without: Vec<_> =
+            derived.filter(|table| remedy(&file(table)) == Remedy::None).map(|table| table.name).collect();
+        let memos = ["dependabot_memo", "dependabot_memo_retraction"];
+        let endings = ["ticket_retraction", "ticket_policy_retraction", "owner_retraction"];
+        assert_eq!(without, [&["observation_retraction"][..], &memos, &endings].concat());
+    }
 }

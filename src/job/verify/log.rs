@@ -44,13 +44,9 @@ pub async fn check(lake: &Lake, head: &Snapshot, expected: Option<&str>) -> Resu
             "_log/checkpoint.json does not say what the log does; delete it, and it is written again".into(),
         ));
     }
-    let last = lake.last_listed().await?;
-    let next = lake.head().await?.number + 1;
-    if last >= next {
-        return Ok(Err(format!(
-            "{} is missing, and the log goes on to commit {last}; restore it from a backup",
-            lake::entry_path(next)
-        )));
+    match lake.check_no_gap().await {
+        Err(error @ Error::CorruptLog { .. }) => return Ok(Err(error.to_string())),
+        checked => checked?,
     }
     Ok(Ok(claims))
 }

@@ -112,9 +112,7 @@ pub async fn verify(lake: &Lake, expected: Option<&str>) -> Result<Report> {
 /// For a lake in which nothing was found wrong.
 fn proof(then: &Snapshot, head: &Snapshot) -> Proof {
     let proved_through = |table: &'static Table| {
-        let sealed = Seal::of(&then.properties, table)
-            .filter(|seal| seal.through >= then.lost_at(table))
-            .map_or(0, |seal| seal.through);
+        let sealed = Seal::of(then, table, then).map_or(0, |seal| seal.through);
         let kept: HashSet<&str> = head.files(table).map(|file| file.path.as_str()).collect();
         let unproved = then
             .files(table)
@@ -160,9 +158,8 @@ async fn check_files(
     let mut damage = lake.damage(unknown.cloned().collect()).await?;
     let readers = Arc::new(Semaphore::new(PARALLEL_FILES));
     let check = async |table| {
-        let properties = [Some(&head.properties), claims.expected.as_ref().map(|then| &then.properties)];
-        let seals = properties.into_iter().filter_map(|properties| Seal::of(properties?, table));
-        let seals = seals.filter(|seal| seal.through >= head.lost_at(table)).dedup().collect_vec();
+        let snapshots = [Some(head), claims.expected.as_ref()].into_iter().flatten();
+        let seals = snapshots.filter_map(|then| Seal::of(then, table, head)).dedup().collect_vec();
         anyhow::Ok((table, files::check(lake, head, table, &seals, &readers).await?, seals))
     };
     for (table, found, seals) in try_join_all(catalog::tables().map(check)).await? {

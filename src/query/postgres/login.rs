@@ -13,8 +13,8 @@ use bytes::BytesMut;
 use datafusion_postgres::pgwire::api::auth::sasl::SASLAuthStartupHandler;
 use datafusion_postgres::pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramAuth, gen_salted_password};
 use datafusion_postgres::pgwire::api::auth::{AuthSource, LoginInfo, Password, StartupHandler};
-use datafusion_postgres::pgwire::api::{ClientInfo, ConnectionManager, PgWireConnectionState};
-use datafusion_postgres::pgwire::error::PgWireResult;
+use datafusion_postgres::pgwire::api::{ClientInfo, ConnectionManager, METADATA_USER, PgWireConnectionState};
+use datafusion_postgres::pgwire::error::{PgWireError, PgWireResult};
 use datafusion_postgres::pgwire::messages::PgWireFrontendMessage as Request;
 use datafusion_postgres::pgwire::tokio::TlsAcceptor;
 use datafusion_postgres::pgwire::tokio::server::negotiate_tls;
@@ -128,7 +128,15 @@ impl Login {
                     );
                 }
                 Some(step @ (Request::Startup(_) | Request::PasswordMessageFamily(_))) => {
-                    exchange.on_startup(socket, step).await?;
+                    // SCRAM's own messages carry no name, so the library's error names nobody.
+                    exchange.on_startup(socket, step).await.map_err(|error| {
+                        match (error, socket.metadata().get(METADATA_USER)) {
+                            (PgWireError::InvalidPassword(_), Some(user)) => {
+                                PgWireError::InvalidPassword(user.clone())
+                            }
+                            (error, _) => error,
+                        }
+                    })?;
                 }
                 Some(_) => return Err(Code::ProtocolViolation.error("log in first")),
             }

@@ -21,6 +21,7 @@ fn a_bad_line_is_kept_and_named_and_the_rest_goes_in() {
         bodyless("api_418", 3),
         with(bodyless("api_410", 3), json!({"alert_number": null})),
         delivery("d-1", 3, payload("fixed", json!({"number": 42}))),
+        with(delivery("d-2", 3, json!({"action": "withdrawn"})), json!({"alert_number": 42})),
     ];
     sandbox.write(
         "log.ndjson",
@@ -32,14 +33,15 @@ fn a_bad_line_is_kept_and_named_and_the_rest_goes_in() {
         "\"api_418\" is not a kind",
         "`alert_number` is missing",
         "has no `state`",
-        "line 5: set aside",
+        "has no `alert`",
+        "line 6: set aside",
     ] {
         assert_has(&errors, part);
     }
     assert_eq!(sandbox.rows("select lifecycle from dependabot_alert_projection"), ["open"]);
     let kept =
         "select count(raw_json) from parse_error inner join alert_observation on raw_hash = payload_sha256";
-    assert_eq!(sandbox.rows(kept), ["4"]);
+    assert_eq!(sandbox.rows(kept), ["5"]);
 }
 
 #[test]

@@ -109,6 +109,43 @@ fn losing_the_version_is_no_fix() {
 }
 
 #[test]
+fn an_sbom_that_says_too_little_is_no_fix() {
+    let sandbox = lake_of(&[left_below("2.0.0", GHSA, 1, &[])]);
+    track(&sandbox, "web", "pkg:npm/left@1.0.0");
+    let add = |components: Value| {
+        sandbox.write("bom.json", json!({"bomFormat": "CycloneDX", "components": components}).to_string());
+        sandbox.ok(&["inventory", "add", "bom.json", "--project", "web"]);
+        sandbox.rows("select status from finding")
+    };
+    let (bare, other) = (json!({"name": "Left", "version": "1.0.0"}), json!({"purl": "pkg:npm/right@1.0.0"}));
+    assert_eq!(add(json!([])), ["open"]);
+    assert_eq!(add(json!([bare, other])), ["open"]);
+    assert_eq!(add(json!([bare, {"purl": "pkg:npm/left@2.0.0"}])), ["fixed"]);
+}
+
+#[test]
+fn a_distro_package_keeps_its_finding_when_its_purl_says_less() {
+    let affected = json!({"affected": [entry("Debian:12", "openssl", "introduced=0 fixed=3.0.2-1")]});
+    let sandbox = lake_of(&[with(osv("DSA-1", 1, &[]), affected)]);
+    let purl = |qualifiers: &str| format!("pkg:deb/debian/libssl3@3.0.1-1?{qualifiers}");
+    let (full, no_source) = (purl("distro=debian-12&upstream=openssl"), purl("distro=debian-12"));
+    for purls in [&format!("{no_source} {full}"), &purl("upstream=openssl"), &no_source, &full] {
+        track(&sandbox, "web", &format!("{purls} pkg:npm/right@1.0.0"));
+        assert_eq!(history(&sandbox), [",open,matched"], "{purls}");
+    }
+}
+
+#[test]
+fn a_split_finding_takes_the_clock_of_its_parents_last_opening() {
+    let sandbox = lake_of(&[left_below("2.0.0", GHSA, 1, &[CVE])]);
+    for version in ["1.0.0", "2.0.0", "1.0.0"] {
+        track(&sandbox, "web", &format!("pkg:npm/left@{version}"));
+    }
+    sandbox.import(&[left_below("2.0.0", GHSA, 2, &[CVE, "CVE-1970-7777"])]);
+    assert_eq!(sandbox.rows("select count(*), count(distinct opened_at) from exposure"), ["2,1"]);
+}
+
+#[test]
 fn identity_and_first_sighting_survive_a_merge_and_a_split() {
     let sandbox = lake_of(&[left_below("2.0.0", GHSA, 1, &[])]);
     track(&sandbox, "web", "pkg:npm/left@1.0.0");
@@ -264,5 +301,24 @@ fn reprocess_rebuilds_components_and_rules_from_the_evidence() {
         sandbox.ok(&["reprocess"]);
         assert_eq!(tables(), expected, "{table}");
         sandbox.ok(&["verify"]);
+    }
+
+    // Rebuilding advisories must not lift a suppression whose rule is still to be rebuilt.
+    let told = history(&sandbox);
+    for folder in ["inventory/tables/vex_rule", "advisory/tables/member"] {
+        std::fs::remove_dir_all(sandbox.path(&format!("lake/{folder}"))).unwrap();
+    }
+    sandbox.ok(&["reprocess"]);
+    assert_eq!((history(&sandbox), tables()), (told, expected));
+}
+
+#[test]
+fn pseudonyms_hide_the_reason_for_a_suppression() {
+    let sandbox = eventful_lake().with_env("VULNLAKE_PSEUDONYM_KEY", "a key that is long enough");
+    sandbox.write("vulnlake.toml", "[publish]\npseudonyms = true\n");
+    sandbox.ok(&["publish"]);
+    for table in ["finding", "suppression"] {
+        let rows = json!(crate::upkeep::publish::rows(&sandbox, table)).to_string();
+        assert!(rows.contains("_reason\":\"p-") && !rows.contains("unused"), "{rows}");
     }
 }

@@ -53,6 +53,10 @@ pub async fn a_missing_entry_is_never_the_end_of_the_log(backend: &Backend) {
         assert_has(refusal(&store).await, &format!("{path}: it is missing"));
         store.put(&path, bytes.into()).await.unwrap();
     }
+    for path in (3..=8).map(entry_path) {
+        store.delete(&path).await.unwrap();
+    }
+    assert_has(refusal(&store).await, &format!("{}: it is missing", entry_path(3)));
 }
 
 pub async fn a_damaged_checkpoint_is_passed_over(backend: &Backend) {

@@ -9,7 +9,7 @@ use vulnlake::job::compact::merge_small_files;
 use vulnlake::time;
 
 use super::{answers, block_on, files, head, lake, record, stored_rows, without_grace};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, assert_has};
 
 const COMPACT: &[&str] = &["compact", "--no-publish"];
 
@@ -112,6 +112,24 @@ fn only_old_files_of_the_product_are_deleted() {
     sandbox.ok(COMPACT);
     assert!(!replaced.files(&RECORD).any(|file| sandbox.path("lake").join(&file.path).exists()));
     assert!(kept.iter().all(|path| sandbox.path(path).exists()));
+}
+
+#[test]
+fn a_log_with_a_long_gap_is_not_compacted() {
+    let sandbox = Sandbox::new();
+    let mut checkpoint = Vec::new();
+    for commit in 1..=17 {
+        sandbox.write("owners.csv", format!("repository,team\n*,team-{commit}\n"));
+        sandbox.ok(&["import", "owners.csv"]);
+        if commit == 8 {
+            checkpoint = std::fs::read(sandbox.path("lake/_log/checkpoint.json")).unwrap();
+        }
+    }
+    sandbox.write("lake/_log/checkpoint.json", checkpoint);
+    for commit in 9..=16 {
+        std::fs::remove_file(sandbox.path(&format!("lake/_log/{commit:020}.json"))).unwrap();
+    }
+    assert_has(sandbox.fails(&["compact"]), "09.json: it is missing, and the log goes on to commit 17");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 mod alerts;
 mod as_of;
 mod compact;
-mod publish;
+pub mod publish;
 mod reprocess;
 mod simulation;
 mod stored_lake;

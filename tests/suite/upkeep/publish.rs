@@ -87,6 +87,10 @@ fn a_damaged_file_is_written_again_and_an_excluded_one_is_taken_away() {
     assert!(sandbox.ok(&["publish"]).contains("1 written"));
     assert_eq!(rows(&sandbox, "advisory_record").len(), 1);
     assert!(!sandbox.path("lake/published/advisory_cpe/data.parquet").exists());
+    // A killed run leaves a file that no manifest lists.
+    sandbox.write("lake/published/advisory_cpe/data.parquet", "left behind");
+    sandbox.ok(&["publish"]);
+    assert!(!sandbox.path("lake/published/advisory_cpe/data.parquet").exists());
 }
 
 #[test]
