@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arrow::array::RecordBatch;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 
 use crate::column;
 use crate::digest::{sha256, short};
@@ -105,25 +105,24 @@ async fn sum_after(lake: Lake, table: &'static Table, file: Arc<DataFile>, after
 /// Extends each seal to `snapshot`, reading only the files with newer rows. Any seal is true by
 /// itself, so this need not conflict with anything.
 pub async fn extend(transaction: &mut Transaction, snapshot: &Snapshot) -> Result<()> {
-    for table in tables() {
-        let mut seal = Seal::of(snapshot, table, snapshot).unwrap_or_default();
-        if snapshot.changed_at(table.name) <= seal.through {
-            continue;
+    let seal_of = |table| (table, Seal::of(snapshot, table, snapshot).unwrap_or_default());
+    let mut seals: Vec<_> = tables().map(seal_of).collect();
+    seals.retain(|(table, seal)| snapshot.changed_at(table.name) > seal.through);
+    let mut sums = Vec::new();
+    for (index, &(table, Seal { through, .. })) in seals.iter().enumerate() {
+        for file in snapshot.files(table).filter(|file| file.last_commit() > through) {
+            let sum = sum_after(transaction.lake().clone(), table, file.clone(), through);
+            sums.push(async move { (index, tokio::spawn(sum).await) });
         }
-        let files: Vec<_> =
-            snapshot.files(table).filter(|file| file.last_commit() > seal.through).cloned().collect();
-        let (lake, after) = (transaction.lake().clone(), seal.through);
-        let mut sums = stream::iter(files)
-            .map(|file| tokio::spawn(sum_after(lake.clone(), table, file, after)))
-            .buffer_unordered(PARALLEL_FILES);
-        while let Some(sum) = sums.try_next().await? {
-            seal.sum += sum.with_context(|| format!("cannot seal {}", table.name))?;
-        }
-        let Sum([high, low]) = seal.sum;
-        transaction.set_property(
-            &format!("{PREFIX}{}", table.name),
-            &format!("{}:{high:032x}{low:032x}", snapshot.number),
-        );
+    }
+    let mut sums = stream::iter(sums).buffer_unordered(PARALLEL_FILES);
+    while let Some((index, sum)) = sums.next().await {
+        let (table, seal) = &mut seals[index];
+        seal.sum += sum?.with_context(|| format!("cannot seal {}", table.name))?;
+    }
+    for (table, Seal { sum: Sum([high, low]), .. }) in seals {
+        let seal = format!("{}:{high:032x}{low:032x}", snapshot.number);
+        transaction.set_property(&format!("{PREFIX}{}", table.name), &seal);
     }
     Ok(())
 }

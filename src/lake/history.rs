@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
@@ -17,14 +18,6 @@ pub fn entries(store: &Store, numbers: RangeInclusive<u64>) -> impl Stream<Item 
         async move { log::read(&store, number).await?.ok_or_else(|| log::missing(number)) }
     };
     stream::iter(numbers).map(read).buffered(READ_AHEAD as usize)
-}
-
-impl Snapshot {
-    /// For the newest commit, and the number of an entry that was listed before it was read.
-    pub(super) fn reaches(&self, listed: u64) -> Result<()> {
-        let cause = || format!("it is missing, and the log goes on to commit {listed}");
-        if self.number >= listed { Ok(()) } else { Err(log::corrupt(&entry_path(self.number + 1), cause())) }
-    }
 }
 
 impl Lake {
@@ -65,18 +58,19 @@ impl Lake {
 
     /// Fails if the log goes on beyond a gap. Reading it entry by entry notices only short ones.
     pub async fn check_no_gap(&self) -> Result<()> {
-        let listed = self.last_listed(self.last_seen().await?.number).await?;
-        if listed > 0 { self.head().await?.reaches(listed) } else { Ok(()) }
+        self.list_log(self.last_seen().await?.number).await?;
+        self.head().await.map(drop)
     }
 
-    /// The highest number above `after` that any entry has, or else 0.
-    pub(super) async fn last_listed(&self, after: u64) -> Result<u64> {
+    /// Learns the highest number above `after` that any entry has, which the head must then reach.
+    pub(super) async fn list_log(&self, after: u64) -> Result<()> {
         let folder = entry_path(0).parent();
         let number = |name: &str| name.strip_suffix(".json")?.parse::<u64>().ok();
         let last =
             self.store().list_with_offset(folder.as_ref(), &entry_path(after)).try_fold(0, |last, found| {
                 std::future::ready(Ok(found.location.filename().and_then(number).unwrap_or(0).max(last)))
             });
-        Ok(last.await?)
+        self.0.listed.fetch_max(last.await.map_err(|error| self.explained(error.into()))?, Relaxed);
+        Ok(())
     }
 }

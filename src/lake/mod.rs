@@ -26,7 +26,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use futures::future::try_join_all;
+use futures::future::{OptionFuture, try_join_all};
 use object_store::ObjectStoreExt;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use tokio::sync::{Mutex, OnceCell};
@@ -61,7 +61,7 @@ struct Shared {
     location: String,
     head: Mutex<Option<Arc<Snapshot>>>,
     /// The log is known to reach this commit.
-    least: AtomicU64,
+    listed: AtomicU64,
     is_probed: OnceCell<()>,
 }
 
@@ -84,9 +84,9 @@ impl Lake {
     }
 
     fn of(store: Store, tails: Option<Arc<Tails>>, location: &str) -> Self {
-        let (head, least, is_probed) = Default::default();
+        let (head, listed, is_probed) = Default::default();
         Self(
-            Arc::new(Shared { store, tails, location: location.into(), head, least, is_probed }),
+            Arc::new(Shared { store, tails, location: location.into(), head, listed, is_probed }),
             Arc::default(),
         )
     }
@@ -121,39 +121,40 @@ impl Lake {
     /// The newest commit, which is number 0 if nothing has been written.
     pub async fn head(&self) -> Result<Arc<Snapshot>> {
         let mut known = self.0.head.lock().await;
-        let mut width = 2;
+        let (mut width, mut must_list) = (2, false);
         let head = match &mut *known {
             Some(head) => head,
             none => {
                 width = 8;
                 let saved = checkpoint::read(self.store()).await?;
                 // A lake without a checkpoint is young, or was restored, perhaps in part.
-                if saved.is_none() {
-                    self.0
-                        .least
-                        .store(self.last_listed(0).await.map_err(|error| self.explained(error))?, Relaxed);
-                }
+                must_list = saved.is_none();
                 none.insert(Arc::new(saved.unwrap_or_default()))
             }
         };
         loop {
             let numbers = head.number + 1..=head.number + width;
-            let entries = try_join_all(numbers.map(|number| log::read(self.store(), number))).await?;
+            let listing = OptionFuture::from(std::mem::take(&mut must_list).then(|| self.list_log(0)));
+            let entries = try_join_all(numbers.map(|number| log::read(self.store(), number)));
+            let (listed, entries) = tokio::join!(listing, entries);
+            let entries = listed.transpose().and(entries)?;
             let absent = entries.iter().position(Option::is_none);
-            let is_gap = absent.is_some_and(|absent| entries[absent..].iter().any(Option::is_some));
+            let last = entries.iter().rev().flatten().next().map_or(0, |commit| commit.number);
+            let last = last.max(self.0.listed.load(Relaxed));
             for commit in entries.into_iter().map_while(|entry| entry) {
                 Arc::make_mut(head).advance(commit)?;
             }
+            let is_gap = absent.is_some() && head.number < last;
             if is_gap {
                 // Either a writer passed between our reads, or an entry is lost.
-                let next = self.commit(head.number + 1).await?;
+                let cause = format!("it is missing, and the log goes on to commit {last}");
+                let next = log::read(self.store(), head.number + 1).await?;
+                let next = next.ok_or_else(|| log::corrupt(&entry_path(head.number + 1), cause))?;
                 Arc::make_mut(head).advance(next)?;
             }
             width = match absent {
                 // An absent entry is the end of the log only if the one after it is absent too.
-                Some(absent) if !is_gap && absent as u64 + 1 < width => {
-                    return head.reaches(self.0.least.load(Relaxed)).map(|()| head.clone());
-                }
+                Some(absent) if !is_gap && absent as u64 + 1 < width => return Ok(head.clone()),
                 Some(_) => 2,
                 None => (width * 4).min(READ_AHEAD),
             };

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use futures::future::join_all;
 use futures::{StreamExt, stream};
+use itertools::Itertools;
 
 use super::plan::{self, Effort, Family, Files, past_since};
 use super::rewrite::{self, Ended, Fate, Rewrite};
@@ -14,6 +16,8 @@ use crate::lake::{DataFile, Lake, Snapshot, Table, VERSION};
 
 /// Each holds up to its effort's memory.
 const PARALLEL_REWRITES: usize = 2;
+/// Work on this little mostly waits for the store, so all of it runs at once.
+const SMALL_WORK_BYTES: u64 = 1 << 20;
 /// One pass may leave several small files, when its input did not fit in memory at once.
 const PASSES: usize = 3;
 
@@ -62,6 +66,10 @@ impl<'a> Work<'a> {
 
     fn old(&self) -> Files {
         self.groups.iter().flat_map(|(_, files)| files).cloned().collect()
+    }
+
+    fn is_small(&self) -> bool {
+        self.old().iter().map(|file| file.size).sum::<u64>() <= SMALL_WORK_BYTES
     }
 
     async fn write(self, lake: &Lake, snapshot: &Snapshot) -> Result<Replacement> {
@@ -172,15 +180,19 @@ pub fn preview(snapshot: &Snapshot) -> Moved {
 pub async fn merge(lake: &Lake) -> Result<Moved> {
     let (families, mut moved) = (plan::families(), Moved::new());
     for _ in 0..PASSES {
-        let (head, mut replacements) = (lake.head().await?, Vec::<Replacement>::new());
-        for work in scheduled(&families, &head) {
-            match work.write(lake, &head).await {
-                Ok(replacement) => replacements.push(replacement),
-                Err(error) => {
-                    lake.discard(&replacements.into_iter().flat_map(|one| one.new).collect::<Vec<_>>()).await;
-                    return Err(error);
-                }
+        let head = lake.head().await?;
+        let (small, large): (Vec<_>, Vec<_>) =
+            scheduled(&families, &head).into_iter().partition(Work::is_small);
+        let mut written = join_all(small.into_iter().map(|work| work.write(lake, &head))).await;
+        for work in large {
+            if written.iter().all(Result::is_ok) {
+                written.push(work.write(lake, &head).await);
             }
+        }
+        let (replacements, errors): (Vec<_>, Vec<_>) = written.into_iter().partition_result();
+        if let Some(error) = errors.into_iter().next() {
+            lake.discard(&replacements.into_iter().flat_map(|one| one.new).collect::<Vec<_>>()).await;
+            return Err(error);
         }
         if replacements.is_empty() {
             break;

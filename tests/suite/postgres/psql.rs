@@ -110,6 +110,19 @@ fn time_and_memory_are_limited() {
     assert_eq!(ok(&server, "select 1"), "1");
 }
 
+#[test]
+#[ignore = "needs psql"]
+fn a_message_past_the_limit_ends_only_its_own_connection() {
+    let sandbox = sample();
+    let server = start(&sandbox, &[]);
+    let length_of = |mebibytes: usize| {
+        sandbox.write("long.sql", format!("select length('{}')", "a".repeat(mebibytes << 20)));
+        Run::of(psql(&server, &[]).arg("--file").arg(sandbox.path("long.sql")))
+    };
+    assert_ne!(length_of(17).code, 0);
+    assert_eq!(length_of(1).stdout, "1048576\n");
+}
+
 /// Waits until the server is, or is not, using the CPU.
 #[track_caller]
 fn wait_until_busy(server: &Server, is_busy: bool) {
@@ -153,7 +166,7 @@ fn a_client_needs_the_password_and_tls_if_there_is_a_certificate() {
     secure.env("PGSSLMODE", "verify-full").env("PGSSLROOTCERT", sandbox.path("cert.pem"));
     let run = Run::of(secure.env("PGCHANNELBINDING", "require"));
     assert_eq!(run.stdout, "1\n", "{}", run.stderr);
-    assert_has(fails(secure.env("PGPASSWORD", "mistyped")), "authentication failed");
+    assert_has(fails(secure.env("PGPASSWORD", "mistyped")), "authentication failed for user \"analyst\"");
     assert_has(fails(psql(&server, &["select 1"]).env("PGSSLMODE", "disable")), "needs TLS");
     let log = server.stop();
     assert_has(&log, "a Postgres login failed");
