@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, Int64Array, ListArray, RecordBatch, StringArray, StringViewArray,
-    StructArray, TimestampMicrosecondArray,
+    Array, ArrayRef, AsArray, BinaryArray, Int64Array, ListArray, RecordBatch, RecordBatchOptions,
+    StringArray, StringViewArray, StructArray, TimestampMicrosecondArray,
 };
+use arrow::error::ArrowError;
 
 use crate::time::Time;
 
@@ -30,6 +31,11 @@ pub fn packed(column: &ArrayRef) -> ArrayRef {
     };
     let (fields, columns, nulls) = fields.clone().into_parts();
     Arc::new(StructArray::new(fields, columns.iter().map(packed).collect(), nulls))
+}
+
+pub fn packed_batch(batch: &RecordBatch) -> Result<RecordBatch, ArrowError> {
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    RecordBatch::try_new_with_options(batch.schema(), batch.columns().iter().map(packed).collect(), &options)
 }
 
 pub fn ints<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a Int64Array> {

@@ -55,6 +55,7 @@ pub fn builder(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> SessionStateB
 pub fn with_operators(builder: SessionStateBuilder, memory: Option<usize>) -> SessionStateBuilder {
     let mut rules = PhysicalOptimizer::new().rules;
     rules.insert(0, Arc::new(window::HashWindows { memory }));
+    rules.push(Arc::new(window::ChainWindows));
     rules.push(Arc::new(PackBetweenJoins));
     builder.with_physical_optimizer_rules(rules)
 }

@@ -7,7 +7,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
@@ -85,15 +84,7 @@ impl ExecutionPlan for PackExec {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let packed = self.0.execute(partition, context)?.map(|batch| {
-            let (schema, columns, rows) = batch?.into_parts();
-            let options = RecordBatchOptions::new().with_row_count(Some(rows));
-            Ok(RecordBatch::try_new_with_options(
-                schema,
-                columns.iter().map(column::packed).collect(),
-                &options,
-            )?)
-        });
+        let packed = self.0.execute(partition, context)?.map(|batch| Ok(column::packed_batch(&batch?)?));
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), packed)))
     }
 }

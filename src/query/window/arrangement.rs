@@ -4,12 +4,14 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, DynComparator, RecordBatch, make_comparator};
-use arrow::compute::concat;
+use arrow::compute::{concat, interleave_record_batch, partition};
 use arrow::datatypes::{Field, Schema};
 use datafusion::common::Result;
 use datafusion::physical_expr::{PhysicalExpr, PhysicalSortExpr};
 use datafusion::physical_plan::aggregates::group_values::new_group_values;
 use datafusion::physical_plan::aggregates::order::GroupOrdering;
+
+use crate::column;
 
 pub struct Arrangement {
     /// Row numbers, counted across the batches.
@@ -33,12 +35,22 @@ fn compare(order: &[DynComparator], a: u32, b: u32) -> Ordering {
     order.iter().map(|by| by(a as usize, b as usize)).find(|found| found.is_ne()).unwrap_or(Ordering::Equal)
 }
 
-impl Arrangement {
-    pub fn new(
-        batches: &[RecordBatch],
-        partition_by: &[Arc<dyn PhysicalExpr>],
-        order_by: &[PhysicalSortExpr],
-    ) -> Result<Self> {
+/// Row numbers, partition by partition, and where each partition ends among them.
+pub struct Partitions {
+    rows: Vec<u32>,
+    ends: Vec<u32>,
+}
+
+impl Partitions {
+    /// For a batch in which the rows of a partition stand together.
+    pub fn adjacent(batch: &RecordBatch, partition_by: &[Arc<dyn PhysicalExpr>]) -> Result<Self> {
+        let keys =
+            partition_by.iter().map(|key| evaluate(key.as_ref(), batch)).collect::<Result<Vec<_>>>()?;
+        let ends = partition(&keys)?.ranges().iter().map(|range| range.end as u32).collect();
+        Ok(Self { rows: (0..batch.num_rows() as u32).collect(), ends })
+    }
+
+    pub fn by_hashing(batches: &[RecordBatch], partition_by: &[Arc<dyn PhysicalExpr>]) -> Result<Self> {
         let schema = batches[0].schema();
         let keys = partition_by
             .iter()
@@ -63,7 +75,38 @@ impl Arrangement {
             rows[ends[partition as usize] as usize] = row;
             ends[partition as usize] += 1;
         }
+        Ok(Self { rows, ends })
+    }
 
+    /// The rows again, in batches of whole partitions and of about `size` rows.
+    pub fn gather(self, batches: Vec<RecordBatch>, size: usize) -> impl Iterator<Item = Result<RecordBatch>> {
+        let starts =
+            batches.iter().scan(0, |next, batch| Some(std::mem::replace(next, *next + batch.num_rows())));
+        let starts: Vec<usize> = starts.collect();
+        let (mut ends, mut start, mut home) = (self.ends.into_iter().map(|end| end as usize), 0, 0);
+        std::iter::from_fn(move || {
+            let end = ends.find(|end| end - start >= size || *end == self.rows.len())?;
+            let places = self.rows[std::mem::replace(&mut start, end)..end].iter().map(|row| {
+                let row = *row as usize;
+                if !(starts[home]..starts[home] + batches[home].num_rows()).contains(&row) {
+                    home = starts.partition_point(|start| *start <= row) - 1;
+                }
+                (home, row - starts[home])
+            });
+            let places: Vec<_> = places.collect();
+            let gathered = interleave_record_batch(&batches.iter().collect::<Vec<_>>(), &places);
+            Some(gathered.and_then(|batch| column::packed_batch(&batch)).map_err(Into::into))
+        })
+    }
+}
+
+impl Arrangement {
+    pub fn new(
+        batches: &[RecordBatch],
+        partitions: Partitions,
+        order_by: &[PhysicalSortExpr],
+    ) -> Result<Self> {
+        let Partitions { mut rows, ends } = partitions;
         let order = order_by.iter().map(|key| {
             let column = whole_column(key.expr.as_ref(), batches)?;
             Ok(make_comparator(&column, &column, key.options)?)

@@ -1,5 +1,4 @@
-//! The operator. It holds its input, and gives the same rows in the same order with the window
-//! columns added, so no other column is ever copied.
+//! The operator, which adds the columns of some windows to its rows.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,21 +11,36 @@ use datafusion::common::{ColumnStatistics, Result, Statistics, exec_err};
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{Distribution, EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::coop::cooperative;
 use datafusion::physical_plan::execution_plan::{CardinalityEffect, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     ChildStats, DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties,
     InputDistributionRequirements, PlanProperties, StatisticsArgs, WindowExpr, apply_expression_roots,
 };
-use futures::{TryStreamExt, stream};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use super::arrangement::Arrangement;
+use super::arrangement::{Arrangement, Partitions};
 use super::function::{Function, NO_ROW};
 use crate::column;
 
+type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// It holds its input, and gives the rows in the same order, so no other column is copied.
+    Whole,
+    /// It holds its input, and gives the rows in batches of whole partitions.
+    Grouping,
+    /// Its input comes in such batches.
+    Grouped,
+}
+
 #[derive(Clone, Debug)]
 pub struct HashWindowExec {
+    pub mode: Mode,
     input: Arc<dyn ExecutionPlan>,
     /// All have one partitioning and one order.
     windows: Vec<(Arc<dyn WindowExpr>, Function)>,
@@ -44,10 +58,11 @@ impl HashWindowExec {
         let is_partitioned = windows.first().is_some_and(|window| !window.partition_by().is_empty());
         let known = windows.iter().map(|window| Some((window.clone(), Function::of(window.as_ref())?)));
         let known = known.collect::<Option<Vec<_>>>().filter(|_| is_uniform && is_partitioned);
-        known.map(|windows| Self::new(windows, input.clone(), schema)).transpose()
+        known.map(|windows| Self::new(Mode::Whole, windows, input.clone(), schema)).transpose()
     }
 
     fn new(
+        mode: Mode,
         windows: Vec<(Arc<dyn WindowExpr>, Function)>,
         input: Arc<dyn ExecutionPlan>,
         schema: SchemaRef,
@@ -57,20 +72,54 @@ impl HashWindowExec {
         let partitioning = input.output_partitioning().clone();
         let properties =
             PlanProperties::new(equivalences, partitioning, EmissionType::Final, input.boundedness());
-        Ok(Self { input, windows, properties: Arc::new(properties) })
+        Ok(Self { mode, input, windows, properties: Arc::new(properties) })
     }
 
-    fn compute(&self, batches: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
-        match column::row_count(&batches) {
-            0 => return Ok(Vec::new()),
-            rows if rows >= NO_ROW as usize => return exec_err!("a window cannot hold {rows} rows"),
-            _ => {}
+    pub fn keys(&self) -> &[Arc<dyn PhysicalExpr>] {
+        self.windows[0].0.partition_by()
+    }
+
+    pub fn in_mode(&self, mode: Mode) -> Arc<dyn ExecutionPlan> {
+        Arc::new(Self { mode, ..self.clone() })
+    }
+
+    /// Takes in all of `input`, and then gives the result.
+    async fn hold(self, mut input: SendableRecordBatchStream, context: Arc<TaskContext>) -> Result<Batches> {
+        let (reservation, mut batches) =
+            (MemoryConsumer::new(self.name()).register(context.memory_pool()), Vec::new());
+        while let Some(batch) = input.try_next().await? {
+            reservation.try_grow(bytes_held(&batch))?;
+            batches.push(batch);
         }
-        let (schema, first) = (self.schema(), &self.windows[0].0);
-        let order = Arrangement::new(&batches, first.partition_by(), first.order_by())?;
+        let partitions = match column::row_count(&batches) {
+            0 => return Ok(stream::empty().boxed()),
+            rows if rows >= NO_ROW as usize => return exec_err!("a window cannot hold {rows} rows"),
+            _ => Partitions::by_hashing(&batches, self.keys())?,
+        };
+        if self.mode == Mode::Whole {
+            return Ok(stream::iter(self.widen(&batches, partitions)?).map(Ok).boxed());
+        }
+        let gathered = partitions.gather(batches, context.session_config().batch_size());
+        let held = gathered.inspect(move |_| _ = &reservation);
+        Ok(self.batch_by_batch(
+            cooperative(RecordBatchStreamAdapter::new(input.schema(), stream::iter(held))).boxed(),
+        ))
+    }
+
+    fn batch_by_batch(self, input: Batches) -> Batches {
+        let widen = move |batch: Result<RecordBatch>| {
+            let batch = [batch?];
+            Ok(self.widen(&batch, Partitions::adjacent(&batch[0], self.keys())?)?.remove(0))
+        };
+        input.map(widen).boxed()
+    }
+
+    fn widen(&self, batches: &[RecordBatch], partitions: Partitions) -> Result<Vec<RecordBatch>> {
+        let schema = self.schema();
+        let order = Arrangement::new(batches, partitions, self.windows[0].0.order_by())?;
         let added = self.windows.iter().zip(&schema.fields()[batches[0].num_columns()..]).map(
             |((window, function), field)| {
-                Ok(cast(&function.compute(window.as_ref(), &batches, &order)?, field.data_type())?)
+                Ok(cast(&function.compute(window.as_ref(), batches, &order)?, field.data_type())?)
             },
         );
         let added = added.collect::<Result<Vec<_>>>()?;
@@ -94,7 +143,12 @@ fn bytes_held(batch: &RecordBatch) -> usize {
 
 impl DisplayAs for HashWindowExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "HashWindowExec: {}", self.windows.iter().map(|(window, _)| window.name()).join(", "))
+        write!(
+            f,
+            "HashWindowExec: {:?}, {}",
+            self.mode,
+            self.windows.iter().map(|(window, _)| window.name()).join(", ")
+        )
     }
 }
 
@@ -112,13 +166,11 @@ impl ExecutionPlan for HashWindowExec {
     }
 
     fn maintains_input_order(&self) -> Vec<bool> {
-        vec![true]
+        vec![self.mode != Mode::Grouping]
     }
 
     fn input_distribution_requirements(&self) -> InputDistributionRequirements {
-        InputDistributionRequirements::new(vec![Distribution::KeyPartitioned(
-            self.windows[0].0.partition_by().to_vec(),
-        )])
+        InputDistributionRequirements::new(vec![Distribution::KeyPartitioned(self.keys().to_vec())])
     }
 
     fn apply_expressions(
@@ -136,21 +188,18 @@ impl ExecutionPlan for HashWindowExec {
         self: Arc<Self>,
         mut children: Vec<Arc<dyn ExecutionPlan>>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self::new(self.windows.clone(), children.swap_remove(0), self.schema())?))
+        Ok(Arc::new(Self::new(self.mode, self.windows.clone(), children.swap_remove(0), self.schema())?))
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let reservation = MemoryConsumer::new(self.name()).register(context.memory_pool());
-        let (this, mut input) = (self.clone(), self.input.execute(partition, context)?);
-        let computed = async move {
-            let mut batches = Vec::new();
-            while let Some(batch) = input.try_next().await? {
-                reservation.try_grow(bytes_held(&batch))?;
-                batches.push(batch);
+        let input = self.input.execute(partition, context.clone())?;
+        let output = match self.mode {
+            Mode::Grouped => self.clone().batch_by_batch(input),
+            Mode::Whole | Mode::Grouping => {
+                stream::once(self.clone().hold(input, context)).try_flatten().boxed()
             }
-            this.compute(batches).map(|batches| stream::iter(batches.into_iter().map(Ok)))
         };
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), stream::once(computed).try_flatten())))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), output)))
     }
 
     fn child_stats_requests(&self, partition: Option<usize>) -> Vec<ChildStats> {

@@ -9,6 +9,7 @@
 //! should fit in memory. The SQL and its results are the same either way.
 
 mod arrangement;
+mod chain;
 mod exec;
 mod function;
 mod least_above;
@@ -23,6 +24,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{ExecutionPlan, StatisticsArgs, StatisticsContext};
 
+pub use self::chain::ChainWindows;
 use self::exec::HashWindowExec;
 use self::function::FilterAsCase;
 

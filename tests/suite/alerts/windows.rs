@@ -52,6 +52,33 @@ fn every_window_gives_what_datafusion_gives() {
 }
 
 #[test]
+fn a_chain_of_windows_gives_what_datafusion_gives() {
+    let rows = ROWS.replace("value as id", "value * 7919 % 40009 as id").replace("9000", "40000");
+    let lake = MemoryLake::new();
+    block_on(async || {
+        let ours = Session::new(&lake.0, lake.0.head().await.unwrap()).unwrap();
+        // Many small partitions, and a few that are larger than a batch.
+        for key in ["part", "place", "place, word"] {
+            let over = format!("over (partition by {key} order by id rows unbounded preceding)");
+            let sql = format!(
+                "select *, count(before) over (partition by {key}) from (
+                     select *, lag(best + 1) {over} as before from (select *, max(number) {over} as best from ({rows}))
+                 ) order by id"
+            );
+            let shown = |batches: Vec<_>| pretty_format_batches(&batches).unwrap().to_string();
+            let theirs = SessionContext::new().sql(&sql).await.unwrap().collect().await.unwrap();
+            assert!(shown(ours.batches(&sql, &[]).await.unwrap()) == shown(theirs), "{key}");
+            let plan = shown(ours.batches(&format!("explain {sql}"), &[]).await.unwrap());
+            assert_eq!(
+                (plan.matches(": Grouping").count(), plan.matches(": Grouped").count()),
+                (1, 2),
+                "{plan}"
+            );
+        }
+    });
+}
+
+#[test]
 fn least_above_is_the_same_in_both_operators() {
     let lake = MemoryLake::new();
     let rows = "(values (1, 5, null), (2, 9, 5), (3, 7, 5), (4, null, 9), (5, 1, 0)) as t(id, number, floor)";
