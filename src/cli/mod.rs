@@ -9,6 +9,7 @@ mod compact;
 mod completions;
 mod import;
 mod inventory;
+mod memory;
 mod page;
 mod publish;
 mod report;
@@ -124,17 +125,9 @@ async fn run(cli: Cli) -> Result<Exit> {
     }
 }
 
-/// How long the allocator keeps freed memory. A batch job soon needs it again, and the kernel would
-/// clear each page anew. A server would hold the peak of every background task at once.
-fn set_memory_retention(command: &Command) {
-    let milliseconds = if matches!(command, Command::Serve(_)) { 0 } else { 1000 };
-    // SAFETY: it only stores a number, and no other thread has started yet.
-    unsafe { mimalloc::sys::mi_option_set_default(mimalloc::sys::mi_option_purge_delay, milliseconds) };
-}
-
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    set_memory_retention(&cli.command);
+    memory::tune_for(&cli.command);
     let filter = EnvFilter::try_from_env("VULNLAKE_LOG").unwrap_or_else(|_| "vulnlake=info".into());
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(io::stderr);
     // Reporting that stderr is closed, on stderr, would panic.

@@ -34,7 +34,7 @@ pub struct Args {
     listen: Option<String>,
     /// The address for Postgres clients, whose SQL is read-only
     #[arg(long, value_name = "ADDR")]
-    postgres: Option<String>,
+    pub(super) postgres: Option<String>,
     /// A PEM certificate chain; Postgres clients must then use TLS. Needed on any address but loopback
     #[arg(long, value_name = "FILE", requires_all = ["postgres", "postgres_key"])]
     postgres_cert: Option<PathBuf>,

@@ -18,6 +18,7 @@ pub mod print;
 mod provider;
 mod schemas;
 mod session;
+mod shared;
 mod spill;
 mod statement;
 mod window;

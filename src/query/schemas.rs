@@ -22,6 +22,7 @@ use super::catalog;
 use super::commit_log::{CommitLog, LOG_ENTRY};
 use super::kept::Terms;
 use super::provider::{Retracted, StoredTable};
+use super::shared::{self, RunsHere, SharedStep};
 use crate::lake::{Settings, Snapshot, Table};
 
 pub const CATALOG: &str = "vulnlake";
@@ -94,7 +95,12 @@ impl Names {
         let settings = self.engine.config().get_extension::<Settings>().unwrap_or_default();
         let plan = self.state()?.create_logical_plan(&view.sql_at(&self.snapshot, &settings)).await;
         let plan = plan.map_err(|error| error.context(format!("in the view {name}")))?;
-        let planned: Provider = Arc::new(ViewTable::new(plan, Some(view.sql.into())));
+        let is_shared =
+            shared::STEPS.contains(&name) && self.engine.config().get_extension::<RunsHere>().is_some();
+        let planned: Provider = match is_shared {
+            true => Arc::new(SharedStep::new(plan)),
+            false => Arc::new(ViewTable::new(plan, Some(view.sql.into()))),
+        };
         views().insert(key, planned.clone());
         Ok(Some(planned))
     }

@@ -16,6 +16,7 @@ use datafusion::prelude::{DataFrame, ident};
 use serde::de::DeserializeOwned;
 
 use super::schemas::{Edition, Names};
+use super::shared::RunsHere;
 use super::spill::SpillPast;
 use super::{KeySet, Part, engine, output, statement};
 use crate::lake::{Lake, Snapshot, Table};
@@ -34,7 +35,8 @@ impl Session {
 
     /// Past `memory` bytes, sorts and aggregates spill to disk and other operators fail.
     pub fn limited(lake: &Lake, snapshot: Arc<Snapshot>, memory: Option<usize>) -> Result<Self> {
-        let mut config = engine::config().with_extension(lake.settings().clone());
+        let mut config =
+            engine::config().with_extension(lake.settings().clone()).with_extension(Arc::new(RunsHere));
         lake.tails().into_iter().for_each(|tails| config.set_extension(tails.clone()));
         let builder = engine::builder(config, engine::runtime(lake.store(), memory)?);
         Ok(Self::of(engine::finish(engine::with_operators(builder, memory))?, snapshot))
