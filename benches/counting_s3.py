@@ -8,7 +8,7 @@ from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote
 
 from servers import Handler, mock, s3_env
 
@@ -46,8 +46,18 @@ def forward(upstream: str, request: Handler, body: bytes) -> Reply:
         return Reply(reply.status, reply.read(), headers)
 
 
+def listing(root: Path, url: str) -> bytes:
+    """The files straight under a prefix, on one page."""
+    bucket, _, query = url.partition("?")
+    prefix = parse_qs(query)["prefix"][0]
+    stamp = "<LastModified>2026-01-01T00:00:00Z</LastModified>"
+    files = sorted((root / bucket.strip("/") / prefix).glob("*.*"))
+    items = (f"<Key>{prefix}{file.name}</Key><Size>{file.stat().st_size}</Size>{stamp}" for file in files)
+    return f"<ListBucketResult>{''.join(f'<Contents>{item}</Contents>' for item in items)}</ListBucketResult>".encode()
+
+
 def from_folder(root: Path, request: Handler, body: bytes) -> Reply:
-    """Whole and ranged GET, and PUT, with the folders of `root` as buckets."""
+    """Whole and ranged GET, PUT and listing, with the folders of `root` as buckets."""
     path, headers = root / unquote(request.path).lstrip("/"), {"etag": '"none"'}
     if request.command == "PUT":
         if request.headers["If-None-Match"] and path.exists():
@@ -57,6 +67,8 @@ def from_folder(root: Path, request: Handler, body: bytes) -> Reply:
         path.unlink(missing_ok=True)
         path.write_bytes(body)
         return Reply(200, b"", headers)
+    if "list-type=2" in request.path:
+        return Reply(200, listing(root, request.path), headers)
     if request.command != "GET" or "?" in request.path:
         return Reply(501, b"", headers)
     if not path.is_file():

@@ -1,13 +1,12 @@
 -- advisory_voice: the records that an advisory's fields may come from: its live ones, if it has any.
 -- Grain: one row per advisory and record.
-with live_advisories as (
-    select advisory, bool_or(status in ('active', 'disputed')) as has_live_record
+with records as (
+    select *, bool_or(status in ('active', 'disputed')) over (partition by advisory) as has_live_record
     from touched_record
-    group by advisory
 )
 
 select
-    touched_record.advisory,
+    advisory,
     version as record,
     source,
     source_id,
@@ -24,6 +23,5 @@ select
     affected_print,
     links_print,
     cpes_print
-from live_advisories
-inner join touched_record on live_advisories.advisory = touched_record.advisory
+from records
 where status in ('active', 'disputed') or not has_live_record

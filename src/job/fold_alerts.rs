@@ -15,7 +15,8 @@ use crate::lake::{Lake, Stage, Table, Transaction, VERSION, new_versions};
 use crate::query::{Part, Session, print};
 
 /// A window holds its input, so a large log is folded in parts of about this many observations.
-const PART_OBSERVATIONS: u64 = 1_000_000;
+/// Each part scans the log again, so they are as large as 2 GB allows.
+const PART_OBSERVATIONS: u64 = 2_000_000;
 /// The inbox rule holds less of each.
 const INBOX_PART_OBSERVATIONS: u64 = 4_000_000;
 

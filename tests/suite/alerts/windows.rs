@@ -61,9 +61,9 @@ fn a_chain_of_windows_gives_what_datafusion_gives() {
         for key in ["part", "place", "place, word"] {
             let over = format!("over (partition by {key} order by id rows unbounded preceding)");
             let sql = format!(
-                "select *, count(before) over (partition by {key}) from (
+                "select *, count(before) over (partition by {key}) as total from (
                      select *, lag(best + 1) {over} as before from (select *, max(number) {over} as best from ({rows}))
-                 ) order by id"
+                 ) order by total, id"
             );
             let shown = |batches: Vec<_>| pretty_format_batches(&batches).unwrap().to_string();
             let theirs = SessionContext::new().sql(&sql).await.unwrap().collect().await.unwrap();
