@@ -101,7 +101,6 @@ fn summary(report: &Report, is_plan: bool) -> String {
     if text.is_empty() { "nothing to change".into() } else { text }
 }
 
-/// Notes the first few texts, and how many more there are.
 fn remark(system: System, report: &Report, limit: usize) {
     let more = "; see the table ticket_outbox";
     tell(system.word(), &report.diverged, more);
