@@ -60,7 +60,8 @@ pub fn find_date(text: &str) -> Option<Time> {
 /// Reads a duration of the config, such as `"24h"`. It can be added to any time without overflow.
 pub fn duration<'de, D: Deserializer<'de>, T: From<Duration>>(input: D) -> Result<T, D::Error> {
     const CENTURY: Duration = Duration::from_hours(36_525 * 24);
-    let hinted = |error| de::Error::custom(format!("{error} such as \"24h\" or \"30d\""));
+    let hinted =
+        |error: D::Error| de::Error::custom(format!(r#"{} such as "24h""#, error.to_string().trim_end()));
     match humantime_serde::deserialize(input).map_err(hinted)? {
         duration if duration <= CENTURY => Ok(T::from(duration)),
         _ => Err(de::Error::custom("a duration may be 100 years at most")),

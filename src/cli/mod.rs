@@ -26,12 +26,14 @@ mod sync;
 mod tickets;
 mod verify;
 
+use std::error::Error;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use datafusion::error::DataFusionError;
 use parquet::errors::ParquetError;
 use tracing_subscriber::EnvFilter;
 
@@ -145,9 +147,7 @@ pub fn main() -> ExitCode {
         Ok(exit) => exit,
         Err(error) => {
             note(&format!("error: {}", explain(&error)));
-            if error.chain().any(|cause| cause.is::<ParquetError>() || cause.is::<Box<ParquetError>>()) {
-                note("a file of the lake may be damaged; `vulnlake verify` says which, and what can be done");
-            }
+            error.chain().find_map(advice).into_iter().for_each(note);
             Exit::SomethingFailed
         }
     } as u8)
@@ -160,6 +160,19 @@ fn explain(error: &anyhow::Error) -> String {
         error.to_string(),
         |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") },
     )
+}
+
+/// What to do about an error whose message comes from a library.
+fn advice(cause: &(dyn Error + 'static)) -> Option<&'static str> {
+    match cause.downcast_ref::<DataFusionError>().map(DataFusionError::find_root) {
+        Some(DataFusionError::ResourcesExhausted(_)) => Some(
+            "raise --memory-limit; after a large import of alerts, `vulnlake compact` makes their queries small",
+        ),
+        root if cause.is::<ParquetError>() || matches!(root, Some(DataFusionError::ParquetError(_))) => {
+            Some("a file of the lake may be damaged; `vulnlake verify` says which, and what can be done")
+        }
+        _ => None,
+    }
 }
 
 /// Tells the user something on stderr. It may quote their files, so it is made safe first.

@@ -168,6 +168,19 @@ fn a_long_chain_is_refused_and_a_long_list_is_not() {
 }
 
 #[test]
+fn a_librarys_error_comes_with_advice() {
+    let sandbox = Sandbox::with_sample();
+    let window = "select max(value) over (partition by value % 7) from generate_series(1, 3000000)";
+    let join =
+        format!("select count(*) from ({window}) as a(n) join generate_series(1, 3000000) on n = value");
+    assert_has(sandbox.fails(&["sql", "--memory-limit", "1", &join]), "raise --memory-limit");
+    for file in std::fs::read_dir(sandbox.path("lake/advisory/tables/canonical")).unwrap() {
+        std::fs::write(file.unwrap().path(), "cut short").unwrap();
+    }
+    assert_has(sandbox.fails(&["show", "CVE-1970-0001"]), "`vulnlake verify` says which");
+}
+
+#[test]
 fn exit_codes_tell_what_happened() {
     let sandbox = Sandbox::with_sample();
     let code = |args: &[&str]| sandbox.run(args).code;
